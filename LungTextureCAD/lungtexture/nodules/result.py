@@ -30,7 +30,10 @@ _UUID_BYTES = 16
 
 @dataclass(frozen=True)
 class NoduleSizes:
-    """Measurements of a mask. Axes lie in the largest axial section; a diameter is the mean of the two."""
+    """Measurements of a mask. The axes lie in its largest section, in `plane`, and the diameter is their mean.
+
+    The solid part is measured by its longest diameter.
+    """
 
     long_axis_mm: float
     short_axis_mm: float
@@ -39,6 +42,15 @@ class NoduleSizes:
     mean_hu: float
     solid_diameter_mm: float
     solid_volume_mm3: float
+    plane: str = "axial"  # or "coronal" or "sagittal"
+
+
+@dataclass(frozen=True)
+class Cavity:
+    """Air within a nodule's outline: the longest diameter of that space, and its wall where that is thickest."""
+
+    air_mm: float
+    wall_mm: float
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,9 @@ class NoduleFindings:
     id: str = ""
     origin: str = CLICKED
     status: str = ACCEPTED
+    gapped: bool = False  # the scan's slices leave gaps here: there is no volume, and sizes are lower bounds
+    cavity: Cavity | None = None
+    spiculation_probability: float | None = None  # None where the model does not assess it
 
     def __post_init__(self) -> None:
         if self.origin not in (CLICKED, PROPOSED):
