@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lungtexture.nodules.guidelines import GuidelineChoice
+from lungtexture.nodules.marks import ScanMarks
 from lungtexture.nodules.result import NoduleResult
 from lungtexture.patterns.result import PatternFigures
 from lungtexture.scan.crops import Box, bounding_box
@@ -103,6 +104,7 @@ class SceneState:
     guideline: GuidelineChoice = field(default_factory=GuidelineChoice)
     origin: ScanOrigin = field(default_factory=ScanOrigin)
     dicomToScan: np.ndarray = field(default_factory=lambda: np.eye(4))
+    marks: ScanMarks = field(default_factory=ScanMarks)
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,7 +36,7 @@ def export(reading: SceneReading, runner: Runner, order: Export) -> Steps[Any]:
         raise LungTextureError(_("The CT has changed since its patterns were mapped. Analyze it again first."))
     if outdated := ", ".join(nodule.name for nodule in nodules if nodule.outdated):
         raise LungTextureError(_("Move or delete what is out of date first: {names}.").format(names=outdated))
-    if maps is None and not nodules:
+    if maps is None and not nodules and not reading.isMarked:
         raise LungTextureError(_("There is nothing to export yet. Analyze the CT or mark a nodule first."))
     toScan = reading.ct.parentMatrix()
     state = SceneState(
@@ -44,6 +44,7 @@ def export(reading: SceneReading, runner: Runner, order: Export) -> Steps[Any]:
         nodules=reading.nodules.results(frame),
         noduleNames=[nodule.name for nodule in nodules],
         guideline=reading.guideline,
+        marks=reading.marks,
         origin=ScanOrigin(reading.ct.volume.GetName(), origin.dicomFiles, origin.identifiers),
         dicomToScan=np.eye(4) if toScan is None else toScan,
     )

@@ -1,33 +1,29 @@
 """Everything that the panel can do, as calls for the Python console."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError
 from lungtexture.models.manifest import read_manifest
-from lungtexture.nodules.cube import NEIGHBOURHOOD_MM
-from lungtexture.nodules.guidelines import GuidelineChoice, Suggestion, overall, suggest
 from lungtexture.patterns.classes import NORMAL
 from lungtexture.patterns.result import PatternFigures, SliceReading
-from lungtexture.scan.crops import crop_around
 from LungTextureCADLib import exports
-from LungTextureCADLib.jobs import Job, Steps, Task
+from LungTextureCADLib.calls import OnDone
+from LungTextureCADLib.jobs import Steps, Task
+from LungTextureCADLib.nodules import NoduleCalls
 from LungTextureCADLib.scene import nodes, views
-from LungTextureCADLib.scene.nodules import Nodule
 from LungTextureCADLib.scene.reading import SceneReading
-from LungTextureCADLib.scene.volumes import addVolume, flipped
+from LungTextureCADLib.scene.volumes import addVolume
 from LungTextureCADLib.scene.workspace import Workspace
 from LungTextureCADLib.worker import services
 from LungTextureCADLib.worker.orders import Order
 from LungTextureCADLib.worker.runner import OnProgress, Runner, ask
 
-OnDone = Callable[[Job], None] | None
 PathLike = str | Path
 
 
@@ -40,7 +36,7 @@ class SeveralSeries(LungTextureError):
         self.labels = labels
 
 
-class Logic:
+class Logic(NoduleCalls):
     """`volume` is a CT's node, points are world RAS millimetres, and errors are `LungTextureError`.
 
     A call that takes `onDone` blocks without it. With it, the call returns a `Job` at once, and `onDone` gets that job
@@ -50,14 +46,6 @@ class Logic:
     def __init__(self, runner: Runner | None = None) -> None:
         if runner:
             Workspace.shared().use(runner)
-
-    @property
-    def workspace(self) -> Workspace:
-        return Workspace.shared()
-
-    @property
-    def runner(self) -> Runner:
-        return self.workspace.runner
 
     @property
     def device(self) -> str:
@@ -96,11 +84,6 @@ class Logic:
     def loadPhantom(self, onDone: OnDone = None) -> Any:
         """Load and show the simulated chest. Returns the volume."""
         return self._finish(Task(self._load("LungPhantom", services.phantom())), onDone)
-
-    def showCT(self, volume: Any) -> None:
-        """Put a CT in the slice views, in a lung window the first time. Refuses a volume that is not a CT."""
-        self._reading(volume).ct.check()
-        views.show(volume)
 
     def prepare(self, volume: Any, onDone: OnDone = None) -> Any:
         """Send a CT to the worker ahead of its analysis."""
@@ -195,84 +178,9 @@ class Logic:
         """Give the slice at this world S, in mm, the reader's label: a pattern's key, or None to take it back."""
         self._reading(volume).overrideSlice(heightMm, label)
 
-    def addNodule(self, volume: Any, ras: Sequence[float], onDone: OnDone = None) -> Any:
-        """Mark, classify and outline the nodule at a world (R, A, S) in mm. Returns its `Nodule`."""
-        return self._run(volume, lambda reading: reading.nodules.add(flipped(ras)), onDone)
-
-    def setPlacingNodule(self, volume: Any, placing: bool) -> None:
-        """Have the next click in a slice view mark a nodule, or stop waiting for it."""
-        if placing:
-            self.showCT(volume)
-        self._reading(volume).nodules.markers.setPlacing(placing)
-
-    def isPlacingNodule(self, volume: Any) -> bool:
-        """Whether the next click in a slice view marks a nodule of this CT."""
-        return self._reading(volume).nodules.markers.placing
-
-    def nodules(self, volume: Any) -> list[Nodule]:
-        """Every marked point, in the order of their names. Their findings are in LPS millimetres."""
-        return self._reading(volume).nodules.all
-
-    def selectedNodule(self, volume: Any) -> Nodule | None:
-        """The nodule whose cube is shown, or None."""
-        return self._reading(volume).nodules.selected
-
-    def selectNodule(self, volume: Any, name: str) -> None:
-        """Show a nodule's cube, and bring the views to it."""
-        nodules = self._reading(volume).nodules
-        nodules.select(nodules.named(name))
-        views.jumpTo(volume, flipped(nodules.named(name).findings.point).tolist())
-
-    def removeNodule(self, volume: Any, name: str) -> None:
-        """Remove the point and the outline of a nodule, by a name such as "N1"."""
-        nodules = self._reading(volume).nodules
-        nodules.remove(nodules.named(name))
-
-    def overrideNodule(self, volume: Any, name: str, onDone: OnDone = None, **changes: Any) -> Any:
-        """Correct a nodule, and return the `Nodule`. The model's own answer is kept.
-
-        `changes` are `texture` ("non-solid", "part-solid" or "solid"), `diameter_mm` and `solid_diameter_mm`, which
-        None takes back, and the marks `benign`, `juxtapleural` and `suspicious`, each True or False.
-        """
-        return self._run(volume, lambda reading: reading.nodules.override(name, changes), onDone)
-
-    def nodulePlanes(self, volume: Any, name: str, onDone: OnDone = None) -> Any:
-        """RGB arrays of the cube's axial, coronal and sagittal middle planes, with the outline."""
-
-        def steps(reading: SceneReading) -> Steps[dict[str, np.ndarray]]:
-            frame = yield from reading.ct.frame()
-            result = reading.nodules.result(reading.nodules.named(name), frame)
-            centre = result.findings.centre
-            near = crop_around(frame.scan, centre, NEIGHBOURHOOD_MM)
-            return (yield from ask(self.runner, services.planes(near, centre, result.mask)))
-
-        return self._run(volume, steps, onDone)
-
-    def nodulePoints(self, volume: Any) -> Any:
-        """The markups node, or None. Points that are added to it, moved or removed are read like clicks."""
-        return self._reading(volume).nodes.get(nodes.POINTS)
-
-    def noduleSegmentation(self, volume: Any) -> Any:
-        """The outlines' node, or None. Nodule N1 has the segment "N1", and "N1_solid" if it is part-solid."""
-        return self._reading(volume).nodes.get(nodes.OUTLINES)
-
-    def guideline(self, volume: Any) -> GuidelineChoice:
-        """The guideline and the patient's risk that are chosen for this CT."""
-        return self._reading(volume).guideline
-
-    def setGuideline(self, volume: Any, guideline: str | None, risk: str | None = None) -> None:
-        """Choose "lung-rads", "fleischner" with the patient's risk ("low" or "high"), or None."""
-        self._reading(volume).setGuideline(GuidelineChoice(guideline, risk))
-
-    def suggestions(self, volume: Any) -> dict[str, Suggestion]:
-        """The chosen guideline's suggestion for each nodule, by name."""
-        nodules = self._currentNodules(volume)
-        given = suggest([nodule.findings for nodule in nodules], self.guideline(volume))
-        return {nodule.name: suggestion for nodule, suggestion in zip(nodules, given, strict=True) if suggestion}
-
-    def overallSuggestion(self, volume: Any) -> Suggestion | None:
-        """The most pressing suggestion, or None without a guideline or a nodule."""
-        return overall([nodule.findings for nodule in self._currentNodules(volume)], self.guideline(volume))
+    def hasResults(self, volume: Any) -> bool:
+        """Whether there is anything to export: patterns, points, or a mark of the whole scan."""
+        return bool(self.figures(volume) or self.nodules(volume) or self._reading(volume).isMarked)
 
     def findingsText(self, volume: Any, onDone: OnDone = None) -> Any:
         """A few sentences for a dictation."""
@@ -322,12 +230,6 @@ class Logic:
         order = services.batch(given, Path(folder).absolute(), tuple(extras), scheduler)
         return self._finish(self.runner.submit(order, onProgress), onDone)
 
-    def _reading(self, volume: Any) -> SceneReading:
-        return self.workspace.reading(volume)
-
-    def _currentNodules(self, volume: Any) -> list[Nodule]:
-        return [nodule for nodule in self.nodules(volume) if not nodule.outdated]
-
     def _overlayNodes(self, volume: Any) -> list[Any]:
         roles = nodes.PATTERNS, nodes.LUNGS, nodes.OUTLINES, nodes.BOX
         return list(filter(None, map(self._reading(volume).nodes.get, roles)))
@@ -338,18 +240,8 @@ class Logic:
             raise LungTextureError(_("This CT has no patterns yet. Analyze it first."))
         return node.GetDisplayNode()
 
-    def _run(self, volume: Any, steps: Callable[[SceneReading], Steps[Any]], onDone: OnDone) -> Any:
-        reading = self._reading(volume)
-        return self._finish(reading.start(steps(reading)), onDone)
-
     def _export(self, volume: Any, onDone: OnDone, order: exports.Export) -> Any:
         return self._run(volume, lambda reading: exports.export(reading, self.runner, order), onDone)
-
-    def _finish(self, job: Job, onDone: OnDone) -> Any:
-        if onDone is None:
-            return self.runner.wait(job)
-        job.then(onDone)
-        return job
 
     def _load(self, name: str, order: Order[Any]) -> Steps[Any]:
         loaded = yield from ask(self.runner, order)

@@ -7,18 +7,23 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lungtexture.engine import Engine
     from lungtexture.errors import LungTextureError
+    from lungtexture.nodules.clicks import Click
     from lungtexture.nodules.guidelines import GuidelineChoice
+    from lungtexture.nodules.marks import Overrides, ScanMarks
     from lungtexture.reading import Reading
     from lungtexture.scan.reading import read_scan
 
 __version__ = "0.1.0"
-__all__ = ["Engine", "GuidelineChoice", "LungTextureError", "Reading", "read_scan"]
+__all__ = ["Click", "Engine", "GuidelineChoice", "LungTextureError", "Overrides", "Reading", "ScanMarks", "read_scan"]
 
 _MODULES = {
+    "Click": "nodules.clicks",
     "Engine": "engine",
     "GuidelineChoice": "nodules.guidelines",
     "LungTextureError": "errors",
+    "Overrides": "nodules.marks",
     "Reading": "reading",
+    "ScanMarks": "nodules.marks",
     "read_scan": "scan.reading",
 }
 

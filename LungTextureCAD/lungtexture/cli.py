@@ -11,7 +11,9 @@ from lungtexture import __version__
 from lungtexture.errors import LungTextureError
 from lungtexture.export.extras import EXTRAS
 from lungtexture.models.tasks import NODULE_TASK, PATTERN_TASK, Task
-from lungtexture.nodules.guidelines import GUIDELINE_TITLES, RISKS
+from lungtexture.nodules.fleischner import RISKS
+from lungtexture.nodules.guidelines import GUIDELINE_TITLES
+from lungtexture.nodules.marks import INCOMPLETE_REASONS, SEXES
 from lungtexture.training.commands import add_commands
 
 FAILED, INTERRUPTED = 1, 130
@@ -104,6 +106,16 @@ def _add_nodule_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--guideline", choices=tuple(GUIDELINE_TITLES), help="suggest a category or a follow-up")
     group.add_argument("--risk", choices=RISKS, help="the patient's risk, for Fleischner")
     group.add_argument("--force", action="store_true", help="give a texture even where the model sees no nodule")
+    group = parser.add_argument_group("what the reader says of the scan")
+    group.add_argument("--clear", action="store_true", help="searched, and no nodule found: Lung-RADS 1")
+    reasons = "; ".join(f"{key}: {reason}" for key, reason in INCOMPLETE_REASONS.items())
+    group.add_argument("--incomplete", choices=tuple(INCOMPLETE_REASONS), help=f"Lung-RADS 0. {reasons}")
+    group.add_argument("--other-finding", default="", metavar="TEXT", help="a significant one: Lung-RADS's S")
+    group = parser.add_argument_group("the patient, for the Brock risk")
+    group.add_argument("--age", type=float, metavar="YEARS")
+    group.add_argument("--sex", choices=SEXES)
+    group.add_argument("--family-history", choices=("yes", "no"), help="of lung cancer")
+    group.add_argument("--emphysema", choices=("yes", "no"), help="as the reader sees it")
 
 
 def _add_model_option(parser: argparse._ActionsContainer, task: Task) -> None:

@@ -1,6 +1,7 @@
 """The engine's front door: a model for each task, loaded once, on a device that works."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,9 +15,10 @@ from lungtexture.models.manifest import Manifest, bundled_model, read_manifest
 from lungtexture.models.runtime import Device, Model, choose_device, load_model
 from lungtexture.models.tasks import NODULE_TASK, PATTERN_TASK, TASKS, Task
 from lungtexture.nodules.analysis import read_nodule, warm_up_nodules
+from lungtexture.nodules.clicks import Click, clicks_in
 from lungtexture.nodules.cube import cube_of
 from lungtexture.nodules.guidelines import GuidelineChoice
-from lungtexture.nodules.identity import with_repeats_marked
+from lungtexture.nodules.marks import ScanMarks
 from lungtexture.nodules.result import NoduleResult, Point
 from lungtexture.patterns.analysis import map_patterns, stage, warm_up_patterns
 from lungtexture.patterns.classes import HONEYCOMBING
@@ -26,7 +28,7 @@ from lungtexture.patterns.result import PatternResult
 from lungtexture.patterns.segmenter import Progress, segmenter_settings
 from lungtexture.patterns.slice_classifier import SLICE_CLASSIFIER, classifier_settings, label_whole_slices
 from lungtexture.reading import Reading
-from lungtexture.scan.points import points_of_scan
+from lungtexture.scan.points import points_of_scan, read_points
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.sources import Input
@@ -75,10 +77,11 @@ class Engine:
     def read(
         self,
         ct: Input | Scan,
-        points: Iterable[ArrayLike] | str | Path = (),
+        points: Iterable[ArrayLike | Click] | str | Path = (),
         *,
         names: Sequence[str] = (),
         guideline: GuidelineChoice | None = None,
+        marks: ScanMarks | None = None,
         force: bool = False,
         patterns: bool = True,
         progress: Progress | None = None,
@@ -87,24 +90,29 @@ class Engine:
 
         Args:
             ct: a DICOM folder, a list of DICOM files, an NRRD, NIfTI or MetaImage file, or a scan from `read_scan`.
-            points: (L, P, S) in mm for each nodule, or a file of points as the command line takes it.
+            points: (L, P, S) in mm or a `Click` for each nodule, or a file of points as the command line takes it.
             names: one for each point; by default those in the file, or else N1, N2 and so on.
             guideline: by which the nodules get their suggestions; by default none.
+            marks: what the reader says of the whole scan and its patient.
             force: give a texture and an outline even where the model sees no nodule.
             patterns: False reads only the nodules.
             progress: gets the fraction of the patterns that is done, from 0 to 1. It may raise `Cancelled`.
         """
-        if isinstance(points, str | Path):
-            listed = points_of_scan(Path(points), Path(ct) if isinstance(ct, str | Path) else None)
-            names = names or [name for name, _ in listed]
-            points = [point for _, point in listed]
-        places = [_as_point(point) for point in points]
-        if names and len(names) != len(places):
-            raise LungTextureError(f"There are {len(names)} names for {len(places)} points. Give one for each.")
         scan = ct if isinstance(ct, Scan) else read_scan(ct)
-        nodules = with_repeats_marked(self.read_nodule(scan, point, force) for point in places)
-        mapped = self.analyze(scan, progress) if patterns else None
-        return Reading(scan, mapped, nodules, guideline or GuidelineChoice(), names)
+        if isinstance(points, str | Path):
+            path = Path(ct) if isinstance(ct, str | Path) else None
+            points = clicks_in(points_of_scan(read_points(points), scan.origin, path))
+        clicks = [_as_click(point) for point in points]
+        if names and len(names) != len(clicks):
+            raise LungTextureError(f"There are {len(names)} names for {len(clicks)} points. Give one for each.")
+        return Reading(
+            scan,
+            nodules=[self._read_click(scan, click, force) for click in clicks],
+            mapped=self.analyze(scan, progress) if patterns else None,
+            guideline=guideline or GuidelineChoice(),
+            nodule_names=names or [click.name for click in clicks],
+            marks=marks or ScanMarks(),
+        )
 
     def analyze(self, scan: Scan, progress: Progress | None = None) -> PatternResult:
         """The first half of `read`: lungs, patterns and their figures, with no regard to nodules."""
@@ -122,6 +130,10 @@ class Engine:
     def model(self, task: Task) -> Model:
         """The model that serves a task, loaded on the engine's device."""
         return self._load(self.models[task], task)
+
+    def _read_click(self, scan: Scan, click: Click, force: bool) -> NoduleResult:
+        result = self.read_nodule(scan, click.point, force or click.overrides.forces)
+        return result.with_overrides(click.overrides).with_status(click.status)
 
     def _analyze(self, scan: Scan, progress: Progress) -> PatternResult:
         chosen = self.model(PATTERN_TASK)
@@ -177,6 +189,10 @@ class Engine:
             else:
                 self._use(Device("cpu", "CPU", "the GPU ran out of memory"))
             torch.cuda.empty_cache()
+
+
+def _as_click(point: ArrayLike | Click) -> Click:
+    return replace(point, point=_as_point(point.point)) if isinstance(point, Click) else Click(_as_point(point))
 
 
 def _as_point(point: Any) -> Point:

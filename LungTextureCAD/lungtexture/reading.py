@@ -9,8 +9,12 @@ import numpy as np
 from lungtexture.anatomy.regions import Location, locate
 from lungtexture.errors import LungTextureError
 from lungtexture.measurement.corrections import remeasure, with_edits
-from lungtexture.nodules.guidelines import GuidelineChoice, Suggestion, overall, suggest
+from lungtexture.nodules.brock import BrockRisk, brock_risks
+from lungtexture.nodules.guidelines import GuidelineChoice, overall, suggest
+from lungtexture.nodules.identity import with_repeats_marked
+from lungtexture.nodules.marks import ScanMarks, one_line
 from lungtexture.nodules.result import NoduleFindings, NoduleResult
+from lungtexture.nodules.suggestion import Suggestion
 from lungtexture.patterns.figures import override_slice
 from lungtexture.patterns.result import PatternResult
 from lungtexture.scan.gaps import Gaps, find_gaps
@@ -25,6 +29,7 @@ class MarkedPoint:
     result: NoduleResult
     suggestion: Suggestion | None
     location: Location
+    brock: BrockRisk | None = None
 
     @property
     def findings(self) -> NoduleFindings:
@@ -38,10 +43,11 @@ class Reading:
     Attributes:
         scan: the CT, with its origin.
         mapped: the patterns as the model drew and the reader edited them, under the nodules too. Read `patterns`.
-        nodules: a result for each point, with or without a nodule at it.
+        nodules: a result for each point, with or without a nodule at it. Of several on one nodule, one counts.
         guideline: by which the nodules get their suggestions.
         nodule_names: one for each of `nodules`; by default N1, N2 and so on.
         dicom_to_scan: the 4 x 4 matrix from the LPS of the scan's DICOM files to its own, if it has been moved.
+        marks: what the reader has said of the whole scan and its patient.
     """
 
     scan: Scan
@@ -50,6 +56,10 @@ class Reading:
     guideline: GuidelineChoice = field(default_factory=GuidelineChoice)
     nodule_names: Sequence[str] = ()
     dicom_to_scan: np.ndarray = field(default_factory=lambda: np.eye(4))
+    marks: ScanMarks = field(default_factory=ScanMarks)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "nodules", with_repeats_marked(self.nodules))
 
     @cached_property
     def patterns(self) -> PatternResult | None:
@@ -69,11 +79,14 @@ class Reading:
     def marked_points(self) -> list[MarkedPoint]:
         """Every point, with or without a nodule at it."""
         names = self.nodule_names or [""] * len(self.nodules)
-        suggestions = suggest([nodule.findings for nodule in self.nodules], self.guideline)
-        points = []
-        for number, (name, nodule, suggestion) in enumerate(zip(names, self.nodules, suggestions, strict=True), 1):
-            points.append(MarkedPoint(name or f"N{number}", nodule, suggestion, self._locate(nodule.findings)))
-        return points
+        findings = [nodule.findings for nodule in self.nodules]
+        rows = zip(
+            names, self.nodules, suggest(findings, self.guideline), brock_risks(findings, self.marks), strict=True
+        )
+        return [
+            MarkedPoint(one_line(name) or f"N{number}", nodule, suggestion, self._locate(nodule.findings), brock)
+            for number, (name, nodule, suggestion, brock) in enumerate(rows, 1)
+        ]
 
     @property
     def found_nodules(self) -> list[MarkedPoint]:
@@ -82,7 +95,7 @@ class Reading:
 
     @property
     def overall_suggestion(self) -> Suggestion | None:
-        return overall([nodule.findings for nodule in self.nodules], self.guideline)
+        return overall([nodule.findings for nodule in self.nodules], self.guideline, self.marks)
 
     def with_edited_maps(self, patterns: np.ndarray | None = None, honeycombing: np.ndarray | None = None) -> "Reading":
         """With the reader's maps in place of the model's.

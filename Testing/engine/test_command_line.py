@@ -54,6 +54,29 @@ def test_nodules_adds_columns_and_goes_on_after_bad_rows(phantom, files, tmp_pat
     assert "points.csv, line 2: The point" in capsys.readouterr().err
 
 
+def test_marks_come_from_the_table_and_the_options_and_survive_being_fed_back(files, tmp_path, capsys):
+    (tmp_path / "points.csv").write_text(
+        "label,l,p,s,reader_diameter_mm,reader_upper_lobe,reader_spiculated,reader_forced,reader_status\n"
+        "solid,-70,52,13,7,yes,no,,\nagain,-69,52,13,,,,,\nwall,0,-92,0,,,,,\nforced,0,-92,0,,,,yes,rejected\n"
+    )
+    options = "--guideline lung-rads --other-finding goitre --age 62 --sex male --family-history no --emphysema yes"
+    arguments = "--image", files / "ct.nrrd", *options.split()
+    assert lungtexture("nodules", tmp_path / "points.csv", "--out", tmp_path / "first.csv", *arguments) == 0
+    solid, again, wall, forced = first = rows_of(tmp_path / "first.csv")
+    assert (solid["category"], again["status"], wall["texture"], forced["status"]) == (
+        "3",
+        "repeated",
+        "none",
+        "rejected",
+    )
+    assert forced["texture"] != "none" and 1 < float(solid["brock_percent"]) < 5
+    assert solid["scan_suggestion"].startswith("Category 3S") and "provisional" in solid["scan_suggestion"]
+    assert lungtexture("nodules", tmp_path / "first.csv", "--out", tmp_path / "second.csv", *arguments) == 0
+    second = rows_of(tmp_path / "second.csv")
+    assert [{key: row[key] for key in first[0]} for row in second] == first
+    assert not capsys.readouterr().err
+
+
 def test_analyze_takes_only_its_own_rows_of_a_cohorts_table(files, tmp_path):
     (files / "cohort points.csv").write_text("image,label,l,p,s\nthin.nii.gz,mine,-70,52,13\nct.nrrd,other,0,0,900\n")
     assert (
@@ -106,7 +129,11 @@ def test_the_exit_status_of_a_batch_tells_of_failures(files, tmp_path, capsys):
         ("analyze thin.nii.gz --pattern-model gone.pt", "gone.pt was not found"),
         ("analyze thin.nii.gz --corrected thin.nii.gz", "not a pattern map"),
         ("analyze no-lungs.nrrd", "No lungs were found"),
+        ("analyze thin.nii.gz --nodules other.csv", "names another scan (ct.nrrd)"),
+        ("analyze thin.nii.gz --slice-labels labels.csv", "line 2: '#DIV/0!' is not a coordinate"),
+        ("analyze thin.nii.gz --age 620", "age must be"),
         ("nodules far.csv", "no image column"),
+        ("nodules other.csv --image thin.nii.gz --clear", "covers several scans"),
     ],
 )
 def test_mistakes_get_a_plain_message_and_write_nothing(
@@ -114,6 +141,8 @@ def test_mistakes_get_a_plain_message_and_write_nothing(
 ):
     monkeypatch.chdir(files)
     (files / "far.csv").write_text("l,p,s\n0,0,900\n")
+    (files / "other.csv").write_text("l,p,s,image\n0,0,0,ct.nrrd\n" + "0,0,0,\n" * arguments.startswith("nodules"))
+    (files / "labels.csv").write_text("s_mm,label\n#DIV/0!,normal\n")
     write_nrrd(Scan(phantom.scan.voxels[:2], phantom.scan.affine), files / "no-lungs.nrrd")
     assert lungtexture(*arguments.split(), "--out", tmp_path / "out") == 1
     assert cause in capsys.readouterr().err

@@ -14,6 +14,8 @@ from true_reading import true_reading, with_honeycombing, with_origin
 
 from lungtexture.errors import LungTextureError
 from lungtexture.export.dicom import write_dicom
+from lungtexture.nodules.marks import Overrides, ScanMarks
+from lungtexture.nodules.result import Cavity
 from lungtexture.patterns.classes import PATTERNS
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.scan import Scan, ScanOrigin
@@ -94,6 +96,27 @@ def test_both_objects_are_valid_and_join_the_study(exported):
     assert seg.PatientName == report.PatientName == PATIENT_NAME
     referenced = {item.ReferencedSOPInstanceUID for item in seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence}
     assert referenced == {dataset.SOPInstanceUID for dataset in slices}
+
+
+def test_the_readers_marks_and_the_limits_of_a_size_are_in_the_report(reading, tmp_path):
+    changes = (
+        {"model_texture": "none", "sizes": None},
+        {"gapped": True, "cavity": Cavity(6, 3), "overrides": Overrides(spiculated=True, upper_lobe=True)},
+        {"overrides": Overrides(diameter_mm=40)},
+    )
+    nodules = [replace(n, findings=replace(n.findings, **c)) for n, c in zip(reading.nodules, changes, strict=True)]
+    marks = ScanMarks(other_finding="goitre", age=62, sex="male", family_history=False, emphysema=False)
+    paths = export(replace(reading, mapped=None, nodules=nodules, marks=marks), ct_slices(reading.scan), tmp_path)
+    assert_valid(*paths)
+    summary, cavitary, mass = (
+        {item.ConceptNameCodeSequence[0].CodeMeaning: str(item) for item in reversed(group.ContentSequence)}
+        for group in pydicom.dcmread(paths[1]).ContentSequence[-1].ContentSequence
+    )
+    assert "Lung-RADS 4BS" in summary["Lung-RADS v2022 category"]
+    assert b"the model saw no nodule here" in paths[1].read_bytes()
+    assert {"Greatest thickness of the wall", "Brock probability of cancer", "Limit of the scan"} <= cavitary.keys()
+    assert "Volume" not in cavitary and "'Spiculated'" in cavitary["Nodule margin"]
+    assert "'Mass'" in mass["Finding"] and not {"Long axis", "Volume"} & mass.keys()
 
 
 def test_dcmqi_reads_every_segment_back_voxel_for_voxel(reading, exported, tmp_path):

@@ -21,7 +21,8 @@ from lungtexture.export.report import report_html, write_report
 from lungtexture.export.results import write_results
 from lungtexture.export.tables import write_csv
 from lungtexture.export.training_case import save_training_case
-from lungtexture.nodules.result import NoduleResult, Overrides
+from lungtexture.nodules.marks import ScanMarks
+from lungtexture.nodules.result import Cavity, NoduleResult, Overrides
 from lungtexture.patterns.classes import EMPHYSEMA
 from lungtexture.patterns.figures import override_slice
 from lungtexture.patterns.result import PatternResult
@@ -128,6 +129,63 @@ def test_nodules_alone_and_a_point_without_one(reading, tmp_path):
     assert (first["texture"], first["p_solid"], first["category"], second["category"]) == ("none", "", "", "4A")
     assert "Lung patterns: not assessed" in (tmp_path / "findings.txt").read_text(encoding="utf-8")
     assert "No nodule was found at N1" in report_html(alone)
+
+
+def written(reading, folder):
+    """The rows, the summary, and the findings and the report as text."""
+    write_results(reading, folder, ["report", "findings", "picture"])
+    texts = [(folder / name).read_text(encoding="utf-8") for name in ("findings.txt", "report.html")]
+    return rows_of(folder / "nodules.csv"), json.loads((folder / "summary.json").read_bytes()), texts
+
+
+def with_one(reading, **changes):
+    solid = reading.nodules[2]
+    return replace(reading, mapped=None, nodules=[replace(solid, findings=replace(solid.findings, **changes))])
+
+
+def test_a_point_that_the_model_turns_down_is_in_every_output(reading, tmp_path):
+    named = replace(with_one(reading, model_texture="none", sizes=None), nodule_names=["two\nlines"])
+    (row,), summary, texts = written(named, tmp_path)
+    for text in (row["remarks"], summary["nodules"][0]["remarks"], *texts):
+        assert "the model saw no nodule here" in text and "No nodule was marked" not in text
+    assert "two lines, marked at LPS (-70, 52, 13)" in texts[0]
+
+
+def test_gaps_leave_no_volume_and_a_lower_bound(reading, tmp_path):
+    (row,), _, texts = written(with_one(reading, gapped=True), tmp_path)
+    assert (row["volume_mm3"], row["solid_volume_mm3"], row["gapped"]) == ("", "", "yes")
+    assert all("at least 1" in text and "lower bound" in text and "mm³" not in text for text in texts)
+
+
+def test_a_cavitary_mass_is_called_so_with_its_wall_and_its_plane(reading, tmp_path):
+    sizes = replace(
+        reading.nodules[2].findings.sizes, long_axis_mm=50, short_axis_mm=30, diameter_mm=40, plane="coronal"
+    )
+    mass = with_one(reading, sizes=sizes, cavity=Cavity(21, 6), spiculation_probability=0.7)
+    (row,), _, texts = written(replace(mass, nodule_names=["two\nlines"]), tmp_path)
+    assert [row[key] for key in ("lesion", "plane", "wall_mm", "spiculated")] == [
+        "cavitary mass",
+        "coronal",
+        "6",
+        "yes",
+    ]
+    for text in texts:
+        assert "solid cavitary mass" in text and "50.0 x 30.0 mm coronal" in text
+        assert "cavity of 21.0 mm with a thick wall of 6.0 mm, spiculated" in text
+
+
+def test_the_marks_of_the_scan_and_the_risk_are_in_every_output(reading, tmp_path):
+    marks = ScanMarks(other_finding="<aneurysm>", age=62, sex="female", family_history=False, emphysema=False)
+    marked = replace(with_one(reading, overrides=Overrides(None, 10, spiculated=False, upper_lobe=False)), marks=marks)
+    (row,), summary, texts = written(marked, tmp_path)
+    assert float(row["brock_percent"]) == pytest.approx(5.68, abs=0.01)
+    assert (row["long_axis_mm"], row["volume_mm3"], summary["guideline"]["category"]) == ("", "", "4AS")
+    for text in (row["scan_suggestion"], *texts):
+        assert "Category 4AS" in text
+    assert all("Brock risk 5.7 % (for present or former smokers" in text and " x " not in text for text in texts)
+    assert "<aneurysm>" not in texts[1]
+    clear = findings_text(replace(marked, nodules=[], marks=ScanMarks(clear=True)))
+    assert "The reader found no nodule.\nLung-RADS v2022 (baseline, no prior compared): Category 1" in clear
 
 
 def test_a_model_that_only_labels_slices_reports_no_volumes(reading):

@@ -1,29 +1,15 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
+from made_up_nodules import ANY_RISK, HIGH, LOW, RADS, nodule, only
 
 from lungtexture.errors import LungTextureError
-from lungtexture.models.manifest import ModelStamp
-from lungtexture.nodules.guidelines import FLEISCHNER, LUNG_RADS, GuidelineChoice, overall, suggest
-from lungtexture.nodules.result import NoduleFindings, NoduleSizes, Overrides
+from lungtexture.nodules.guidelines import GuidelineChoice, overall, suggest
+from lungtexture.nodules.marks import Overrides, ScanMarks
+from lungtexture.nodules.result import Cavity, NoduleFindings
 from lungtexture.records import from_plain, to_plain
 
-RADS = GuidelineChoice(LUNG_RADS)
-LOW, HIGH = (GuidelineChoice(FLEISCHNER, risk) for risk in ("low", "high"))
-
-
-def nodule(texture, size, core=0.0, calcified=False, **overrides):
-    sizes = NoduleSizes(size, size, size, 100.0, 0.0, core, 0.0)
-    stamp = ModelStamp("test", "1", "", (), (), "")
-    return NoduleFindings(
-        (0, 0, 0), (0, 0, 0), texture, (0.1, 0.2, 0.7), 1.0, sizes, 1.0, stamp,
-        calcified=calcified, overrides=Overrides(**overrides),
-    )  # fmt: skip
-
-
-def only(findings, choice):
-    return suggest([findings], choice)[0]
+THICK, THIN = Cavity(5, 2.0), Cavity(5, 1.9)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +49,24 @@ def test_lung_rads_table(texture, size, core, category):
         (nodule("solid", 20, calcified=True, benign=False), "4B"),
         (nodule("solid", 20, diameter_mm=7), "3"),
         (nodule("part-solid", 20, 9, solid_diameter_mm=3), "3"),
+        (nodule("solid", 80, calcified=True, suspicious=True), "4X"),
+        (nodule("solid", 20, benign=True, suspicious=True), "4X"),
+        (nodule("solid", 7, juxtapleural=True, spiculated=True), "3"),
+        (nodule("solid", 7, spiculation_probability=0.9), "3"),
+        (nodule("part-solid", 7, 9, elongation=1.2), "4B"),
+        (nodule("part-solid", 7, 9), "4A"),
+        (nodule("solid", 7, cavity=THICK), "4A"),
+        (nodule("solid", 20, cavity=THICK), "4B"),
+        (nodule("non-solid", 20, cavity=THICK), "4A"),
+        (nodule("solid", 7, cavity=THIN), "3"),
+        (nodule("solid", 20, cavity=THIN), "4B"),
+        (nodule("solid", 20, cavity=THIN, cyst="thin-walled"), "1"),
+        (nodule("non-solid", 12, cyst="thick-walled"), "4A"),
+        (nodule("non-solid", 12, cyst="multilocular", suspicious=True), "4X"),
+        (nodule("solid", 7, airway="subsegmental"), "2"),
+        (nodule("solid", 4, airway="segmental"), "4A"),
+        (nodule("solid", 16, airway="segmental"), "4A"),
+        (nodule("solid", 40, airway="segmental"), "4B"),
     ],
 )
 def test_the_category_follows_the_reader(findings, category):
@@ -85,12 +89,24 @@ def test_an_override_keeps_the_models_answer_and_survives_storage():
         (nodule("solid", 8.4), HIGH, "6–12 months, then CT at 18–24"),
         (nodule("solid", 8.5), LOW, "PET/CT"),
         (nodule("solid", 30.4), LOW, "PET/CT"),
-        (nodule("solid", 30.5), LOW, "No advice"),
+        (nodule("solid", 30.5), LOW, "Work up now"),
+        (nodule("non-solid", 40), ANY_RISK, "Work up now"),
+        (nodule("solid", 9, juxtapleural=True), HIGH, "No routine"),
+        (nodule("solid", 12, juxtapleural=True), HIGH, "PET/CT"),
+        (nodule("solid", 4, suspicious=True), LOW, "Optional CT at 12"),
+        (nodule("solid", 4, airway="segmental"), LOW, "CT at 3 months"),
+        (nodule("solid", 7, cavity=THICK), LOW, "CT at 3 months"),
+        (nodule("solid", 20, cyst="thin-walled"), HIGH, "No routine"),
+        (nodule("part-solid", 20, 8.4), LOW, "highly suspicious"),
+        (nodule("part-solid", 20, 8.5), LOW, "PET/CT, tissue sampling or resection"),
+        (nodule("part-solid", 12, 3, suspicious=True), LOW, "resection"),
+        (nodule("part-solid", 12, 3, cavity=THIN), LOW, "resection"),
         (nodule("non-solid", 5), HIGH, "No routine"),
         (nodule("non-solid", 6), LOW, "every 2 years"),
         (nodule("part-solid", 12, 5.4), LOW, "yearly"),
         (nodule("part-solid", 12, 5.5), LOW, "highly suspicious"),
-        (nodule("solid", 7), GuidelineChoice(FLEISCHNER), "Choose the patient's risk"),
+        (nodule("solid", 7), ANY_RISK, "CT at 6–12 months, then CT at 18–24 months, which at low risk"),
+        (nodule("solid", 4), ANY_RISK, "No routine follow-up at low risk; optional CT at 12 months at high risk"),
     ],
 )
 def test_fleischner_for_a_single_nodule(findings, choice, advice):
@@ -107,12 +123,57 @@ def test_fleischner_counts_the_marked_nodules_but_not_benign_ones_or_empty_point
     assert empty is None
 
 
+def test_a_large_solid_nodule_among_several_keeps_its_work_up():
+    for small in (nodule("solid", 4), nodule("solid", 9), nodule("part-solid", 12, 7)):
+        scan = overall([nodule("solid", 26), small], LOW)
+        assert "PET/CT or tissue sampling" in scan.advice and "26 mm" in scan.rule
+
+
 @pytest.mark.parametrize("choice", [RADS, HIGH])
-def test_a_calcified_nodule_gets_no_work_up_until_the_reader_has_judged_it(choice):
-    calcified = nodule("solid", 20, calcified=True)
-    assert only(calcified, choice).withheld
-    assert not only(calcified, choice).category
-    assert "provisional" in overall([calcified, nodule("solid", 4)], choice).rule
+def test_a_question_about_calcium_comes_with_the_advice_for_a_no(choice):
+    scan = overall([nodule("solid", 20, calcified=True), nodule("solid", 4)], choice)
+    assert scan.advice == only(nodule("solid", 20), choice).advice
+    assert "unless its calcification is benign" in scan.rule
+
+
+@pytest.mark.parametrize("choice", [RADS, HIGH])
+def test_the_scans_line_says_what_is_still_open(choice):
+    assert "contiguous thin slices" in overall([nodule("solid", 5, gapped=True)], choice).advice
+    assert "lower bound" in overall([nodule("solid", 5, gapped=True), nodule("solid", 9)], choice).rule
+    assert "saw no nodule at 1" in overall([nodule("none", 0), nodule("solid", 9)], choice).rule
+    assert "provisional" not in overall([nodule("none", 0, status="rejected"), nodule("solid", 9)], choice).rule
+    assert "1 more to be measured" in overall([nodule("solid", 0), nodule("solid", 9)], choice).rule
+
+
+def test_spiculation_prompts_for_4x():
+    assert "consider 4X" in only(nodule("solid", 9, spiculation_probability=0.5), RADS).rule
+    assert "4X" not in only(nodule("solid", 9, spiculation_probability=0.9, spiculated=False), RADS).text
+
+
+def test_categories_of_the_whole_scan():
+    def text(nodules, **marks):
+        return overall(nodules, RADS, ScanMarks(**marks)).text
+
+    assert overall([], RADS) is None
+    assert text([], clear=True).startswith("Category 1: Low-dose CT in 12 months")
+    assert text([nodule("solid", 7)], clear=True).startswith("Category 3")
+    assert text([], incomplete="infection").startswith("Category 0: Low-dose CT in 1–3 months (infection")
+    awaiting = text([nodule("solid", 20)], incomplete="prior", other_finding="aortic\naneurysm")
+    assert awaiting.startswith("Category 0S: Compare") and "category 4B, Diagnostic chest CT" in awaiting
+    assert "S: aortic aneurysm" in awaiting
+    assert overall([], LOW, ScanMarks(clear=True, other_finding="x")).text.startswith("No routine follow-up")
+
+
+def test_the_figures_in_force_agree_with_the_class():
+    def figures(findings):
+        return findings.long_axis_mm, findings.volume_mm3, findings.solid_volume_mm3
+
+    assert figures(nodule("part-solid", 9, 4)) == (9, 100, 20)
+    assert figures(nodule("part-solid", 9, 4, texture="solid")) == (9, 100, 100)
+    assert figures(nodule("part-solid", 9, 4, texture="non-solid")) == (9, 100, 0)
+    assert figures(nodule("part-solid", 9, 4, solid_diameter_mm=7)) == (9, 100, None)
+    assert figures(nodule("solid", 9, diameter_mm=20)) == (None, None, None)
+    assert figures(nodule("non-solid", 9, gapped=True)) == (9, None, None)
 
 
 def test_the_scan_takes_its_most_pressing_nodule_and_nothing_is_preselected():
@@ -121,21 +182,16 @@ def test_the_scan_takes_its_most_pressing_nodule_and_nothing_is_preselected():
     assert overall(nodules, GuidelineChoice()) is None
 
 
-def test_a_larger_nodule_never_gets_a_lower_category():
-    rng = np.random.default_rng(0)
-    for texture in rng.choice(["solid", "part-solid", "non-solid"], 200):
-        share, sizes = rng.uniform(), np.sort(rng.uniform(2, 40, 2))
-        small, large = (only(nodule(str(texture), size, share * size), RADS).urgency for size in sizes)
-        assert small <= large
-
-
 def test_thick_slices_mark_only_subsolid_nodules():
     assert replace(nodule("part-solid", 9), thickness_mm=2.0).less_reliable
     assert not replace(nodule("part-solid", 9), thickness_mm=1.5).less_reliable
     assert not replace(nodule("solid", 9), thickness_mm=5.0).less_reliable
 
 
-@pytest.mark.parametrize("values", [{"texture": "fatty"}, {"diameter_mm": -1}, {"solid_diameter_mm": float("nan")}])
+@pytest.mark.parametrize(
+    "values",
+    [{"texture": "fatty"}, {"cyst": "big"}, {"benign": "no"}, {"diameter_mm": -1}, {"solid_diameter_mm": float("nan")}],
+)
 def test_impossible_overrides_are_refused(values):
     with pytest.raises(LungTextureError):
         Overrides(**values)

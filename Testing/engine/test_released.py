@@ -73,6 +73,7 @@ def test_the_pattern_model_maps_its_six_classes(released_engine, phantom):
 def test_the_nodule_model_gives_the_row_that_it_gave(released_engine):
     reading = released_engine.read(CT, RESULT / "nodules.csv", guideline=GuidelineChoice("lung-rads"), patterns=False)
     ((row,), (stored,)) = nodule_rows(reading), SUMMARY["nodules"]
+    stored = stored | {"solid_volume_mm3": stored["volume_mm3"]}  # That release gave a solid nodule less.
     assert {key: row[key] for key in stored} == pytest.approx(stored, abs=1e-3)
 
 

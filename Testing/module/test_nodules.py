@@ -5,7 +5,7 @@ import pytest
 import slicer
 
 from lungtexture.scan.scan import Scan
-from module.radiologist import CHEST_WALL, NON_SOLID, PART_SOLID, SOLID, node_ids
+from module.radiologist import CHEST_WALL, NON_SOLID, PART_SOLID, SOLID, node_ids, reopen
 
 ASIDE = np.array([3.0, 0, 0])
 
@@ -105,6 +105,75 @@ def test_a_class_can_be_forced_and_taken_back(reader):
     reader.host.wait_until(lambda: types(reader) == ["no nodule"], seconds=60)
 
 
+def test_a_point_that_the_model_turns_down_can_be_forced_or_rejected(reader, host):
+    reader.mark(CHEST_WALL)
+    assert "the model saw no nodule here" in reader.logic.findingsText(reader.ct)
+    reader.press("forceCheckBox")
+    host.wait_until(lambda: reader.findings[0].is_finding, seconds=60)
+    reader.press("rejectCheckBox")
+    assert types(reader) == ["rejected"] and "rejected by the reader: N1" in reader.logic.findingsText(reader.ct)
+    reader.press("rejectCheckBox")
+    reader.press("forceCheckBox")
+    host.wait_until(lambda: reader.findings[0].turned_down, seconds=60)
+
+
+def test_the_readers_work_waits_for_a_point_that_was_dragged_away(reader, host, tmp_path):
+    def drag(ras):
+        reader.logic.nodulePoints(reader.ct).SetNthControlPointPosition(0, *ras)
+        reader.catch_up()
+
+    logic = reader.logic
+    measured = logic.addNodule(reader.ct, SOLID).findings
+    logic.overrideNodule(reader.ct, "N1", suspicious=True)
+    reader.paint(logic.noduleSegmentation(reader.ct), "N1", SOLID, 10)
+    drag(NON_SOLID)
+    assert types(reader) == ["non-solid"] and not reader.findings[0].overrides.suspicious
+    logic.overrideNodule(reader.ct, "N1", upper_lobe=True)
+    reopen(host, tmp_path)
+    drag(SOLID + ASIDE)
+    (back,) = reader.findings
+    assert (back.id, back.edited, back.overrides.suspicious, back.overrides.upper_lobe) == (
+        measured.id,
+        True,
+        True,
+        None,
+    )
+    assert back.diameter_mm == pytest.approx(20, abs=1)
+    outlines = logic.noduleSegmentation(reader.ct)
+    painted = slicer.util.arrayFromSegmentBinaryLabelmap(outlines, "N1", reader.ct).sum()
+    assert painted * np.prod(reader.ct.GetSpacing()) == pytest.approx(back.volume_mm3)
+    assert logic.addNodule(reader.ct, NON_SOLID).findings.overrides.upper_lobe, "a new point finds it too"
+    outlines.GetSegmentation().RemoveSegment("N1")
+    reader.catch_up()
+    assert reader.findings[0].diameter_mm == pytest.approx(measured.diameter_mm, abs=1)
+
+
+def test_the_whole_scan_and_the_patient_are_marked_and_saved(reader, host, tmp_path):
+    ui, before = reader.ui, node_ids()
+    reader.press("clearCheckBox")
+    reader.press("clearCheckBox")
+    assert node_ids() == before
+    reader.choose("guidelineBox", "Lung-RADS v2022")
+    reader.press("clearCheckBox")
+    ui.findingEdit.insert("goitre")
+    ui.ageBox.value = 62
+    reopen(host, tmp_path)
+    assert "Category 1S" in ui.suggestionLabel.text and "Category 1S" in reader.logic.findingsText(reader.ct)
+    assert ui.findingsButton.enabled and (ui.findingEdit.text, ui.ageBox.value) == ("goitre", 62)
+
+    reader.mark(SOLID)
+    assert "needs your answer on sex" in ui.brockLabel.text
+    answers = {"sex": "Male", "family": "None in family", "emphysema": "Emphysema", "lobe": "Other lobe"}
+    for box, answer in (answers | {"spiculation": "Spiculated", "incomplete": "0: prior awaited"}).items():
+        reader.choose(f"{box}Box", answer)
+    assert ui.brockLabel.text.startswith("Brock risk 1") and "consider 4X" in ui.suggestionLabel.text
+    assert "Whole scan: Category 0S" in ui.suggestionLabel.text
+    reader.choose("airwayBox", "Subsegmental")
+    assert "N1: Category 2" in ui.suggestionLabel.text
+    reader.choose("cystBox", "Multilocular cyst")
+    assert "N1: Category 4A" in ui.suggestionLabel.text and types(reader) == ["multilocular cyst"]
+
+
 def test_the_suggestion_follows_guideline_and_overrides(reader, host):
     ui = reader.ui
     reader.mark(SOLID)
@@ -135,6 +204,7 @@ def test_a_calcified_nodule_opens_the_question(reader, phantom):
     reader.ui.correctionSection.collapsed = True
     reader.mark(SOLID)
     reader.choose("guidelineBox", "Lung-RADS v2022")
+    assert "Category 4A" in reader.ui.suggestionLabel.text
     assert "calcification is benign" in reader.ui.suggestionLabel.text
     assert not reader.ui.correctionSection.collapsed
 

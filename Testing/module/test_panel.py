@@ -12,6 +12,7 @@ from LungTextureCADLib import installer
 from module.radiologist import PART_SOLID, Radiologist
 
 CONTROLS = ("QPushButton", "QToolButton", "QCheckBox", "QComboBox", "QDoubleSpinBox", "QSlider", "QTableWidget")
+CONTROLS += ("QSpinBox", "QLineEdit")
 
 
 def controls(reader):
@@ -48,7 +49,7 @@ def test_sample_data_has_the_phantom(host, phantom):
 def test_the_full_panel_fits_and_every_control_has_a_tooltip(analysed, host):
     analysed.mark(PART_SOLID)
     analysed.choose("guidelineBox", "Fleischner 2017")
-    sections = analysed.ui.correctionSection, analysed.ui.batchSection, analysed.ui.settingsSection
+    sections = [getattr(analysed.ui, f"{name}Section") for name in ("correction", "scanMark", "batch", "settings")]
     for section in sections:
         section.collapsed = False
     host.settle()

@@ -44,7 +44,7 @@ def test_the_batch_script_reports_a_failure_in_its_exit_status(host, phantom, mo
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in vars(Logic) if name[0] != "_" and name not in ("runner", "workspace")]
+    "name", [name for name in dir(Logic) if name[0] != "_" and name not in ("runner", "workspace")]
 )
 def test_every_call_is_on_the_page(name):
     assert f"`{name}`" in PAGE

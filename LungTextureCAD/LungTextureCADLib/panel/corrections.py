@@ -1,31 +1,32 @@
 """The reader's overrides of the selected nodule."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from slicer.i18n import tr as _
 
+from lungtexture.nodules import marks
 from lungtexture.nodules.classes import PART_SOLID, TEXTURE_NAMES
-from lungtexture.nodules.result import LARGEST_SIZE_MM, NoduleFindings
+from lungtexture.nodules.result import REJECTED, NoduleFindings
 from LungTextureCADLib.panel.section import Section
-
-TYPES = (None, *TEXTURE_NAMES)
-BENIGN = (None, True, False)
 
 
 class CorrectionSection(Section):
     def setUp(self) -> None:
         ui = self.ui
-        types = [_("Automatic"), *TEXTURE_NAMES]
-        self.onChoice(ui.typeBox, types, lambda: self._override(texture=TYPES[ui.typeBox.currentIndex]))
-        judgements = [_("Not judged"), _("Benign pattern"), _("Not benign")]
-        self.onChoice(ui.benignBox, judgements, lambda: self._override(benign=BENIGN[ui.benignBox.currentIndex]))
+        self._boxes = self._choices()
+        for name, (box, answers) in self._boxes.items():
+            self.onAnswer(box, answers, partial(self._answer, name))
         self.on(ui.sizeBox, "valueChanged(double)", lambda: self._override(diameter_mm=ui.sizeBox.value or None))
         self.on(ui.solidBox, "valueChanged(double)", lambda: self._override(solid_diameter_mm=ui.solidBox.value))
         self.onClick(ui.measuredButton, lambda: self._override(diameter_mm=None, solid_diameter_mm=None))
         self.onClick(ui.juxtapleuralCheckBox, lambda: self._override(juxtapleural=ui.juxtapleuralCheckBox.checked))
         self.onClick(ui.suspiciousCheckBox, lambda: self._override(suspicious=ui.suspiciousCheckBox.checked))
+        self.onClick(ui.forceCheckBox, lambda: self._override(forced=ui.forceCheckBox.checked))
+        self.onClick(ui.rejectCheckBox, self._onReject)
         self.onClick(ui.editOutlineButton, self._onEditOutline)
-        ui.sizeBox.maximum = ui.solidBox.maximum = LARGEST_SIZE_MM
+        ui.sizeBox.maximum = ui.solidBox.maximum = marks.LARGEST_SIZE_MM
         self._shown: NoduleFindings | None = None
 
     def refresh(self) -> None:
@@ -37,17 +38,56 @@ class CorrectionSection(Section):
             self._show(findings)
         self._shown = findings
 
+    def _choices(self) -> dict[str, tuple[Any, dict[Any, str]]]:
+        """For each override that is chosen from a list, its box, and the words for each answer."""
+        ui = self.ui
+        cysts = {
+            None: _("Cyst?"),
+            marks.THIN_WALLED: _("Thin-walled cyst"),
+            marks.THICK_WALLED: _("Thick-walled cyst"),
+            marks.MULTILOCULAR: _("Multilocular cyst"),
+        }
+        airways = {
+            None: _("In an airway?"),
+            marks.SUBSEGMENTAL: _("Subsegmental"),
+            marks.SEGMENTAL: _("Segmental or larger"),
+        }
+        margins = {None: _("Spiculated?"), True: _("Spiculated"), False: _("Not spiculated")}
+        return {
+            "texture": (ui.typeBox, {None: _("Automatic")} | {name: name for name in TEXTURE_NAMES}),
+            "benign": (ui.benignBox, {None: _("Not judged"), True: _("Benign pattern"), False: _("Not benign")}),
+            "cyst": (ui.cystBox, cysts),
+            "airway": (ui.airwayBox, airways),
+            "spiculated": (ui.spiculationBox, margins),
+            "upper_lobe": (ui.lobeBox, {None: _("Upper lobe?"), True: _("Upper lobe"), False: _("Other lobe")}),
+        }
+
     def _show(self, findings: NoduleFindings) -> None:
         ui = self.ui
         given = findings.overrides
-        ui.typeBox.currentIndex = TYPES.index(given.texture)
-        ui.benignBox.currentIndex = BENIGN.index(given.benign)
+        for name, (box, answers) in self._boxes.items():
+            box.currentIndex = list(answers).index(getattr(given, name))
         ui.sizeBox.value = findings.diameter_mm or 0.0
         ui.solidBox.value = findings.solid_diameter_mm or 0.0
-        ui.juxtapleuralCheckBox.checked = given.juxtapleural
-        ui.suspiciousCheckBox.checked = given.suspicious
-        absent = None if findings.is_nodule else _("The model sees no nodule here. Choose a type first.")
-        self.disable(absent, ui.sizeBox, ui.benignBox, ui.juxtapleuralCheckBox, ui.suspiciousCheckBox)
+        ui.juxtapleuralCheckBox.checked = bool(given.juxtapleural)
+        ui.suspiciousCheckBox.checked = bool(given.suspicious)
+        ui.forceCheckBox.checked = findings.forced
+        ui.rejectCheckBox.checked = findings.status == REJECTED
+        self._enable(findings)
+        if findings.turned_down or (findings.calcified and given.benign is None):
+            ui.correctionSection.collapsed = False
+
+    def _enable(self, findings: NoduleFindings) -> None:
+        ui = self.ui
+        given = findings.overrides
+        absent = None if findings.is_nodule else _("The model sees no nodule here. Force one first.")
+        self.disable(absent, ui.sizeBox, ui.benignBox, ui.spiculationBox, ui.lobeBox)
+        self.disable(absent, ui.juxtapleuralCheckBox, ui.suspiciousCheckBox)
+        if findings.is_nodule and not findings.forced:
+            self.disable(_("The model sees this nodule itself."), ui.forceCheckBox)
+        else:
+            described = replace(given, forced=False).forces
+            self.disable(_("What you have said of it forces it.") if described else None, ui.forceCheckBox)
         self.disable(
             None if self.logic.noduleSegmentation(self.volume) and not absent else _("There is no outline."),
             ui.editOutlineButton,
@@ -55,13 +95,22 @@ class CorrectionSection(Section):
         self.disable(None if findings.texture == PART_SOLID else _("Only a part-solid nodule has one."), ui.solidBox)
         typed = given.diameter_mm is not None or given.solid_diameter_mm is not None
         self.disable(None if typed else _("These are the measured sizes."), ui.measuredButton)
-        if findings.calcified and given.benign is None:
-            ui.correctionSection.collapsed = False
+
+    def _answer(self, name: str, answer: Any) -> None:
+        """Calling a nodule harmless takes back the mark of suspicion, which would outweigh that."""
+        if (name, answer) in (("benign", True), ("cyst", marks.THIN_WALLED)):
+            self._override(**{name: answer}, suspicious=False)
+        else:
+            self._override(**{name: answer})
 
     def _override(self, **changes: Any) -> None:
         if nodule := self.logic.selectedNodule(self.volume):
             self._shown = None
             self.logic.overrideNodule(self.volume, nodule.name, self.panel.whenDone(), **changes)
+
+    def _onReject(self) -> None:
+        if nodule := self.logic.selectedNodule(self.volume):
+            self.logic.rejectNodule(self.volume, nodule.name, self.ui.rejectCheckBox.checked)
 
     def _onEditOutline(self) -> None:
         if nodule := self.logic.selectedNodule(self.volume):

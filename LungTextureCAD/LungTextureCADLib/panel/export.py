@@ -31,7 +31,7 @@ class ExportSection(Section):
 
     def refresh(self) -> None:
         volume = self.volume
-        read = volume and (self.logic.figures(volume) or self.logic.nodules(volume))
+        read = volume and self.logic.hasResults(volume)
         reason = self.panel.busy if read else _("Analyze the CT or mark a nodule first.")
         self.disable(reason, *(getattr(self.ui, name) for name in self._handlers))
         if volume is not self._reportedFor or not volume:

@@ -5,15 +5,16 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from lungtexture.export import wording
-from lungtexture.nodules import guidelines
+from lungtexture.export import nodule_wording
+from lungtexture.nodules import fleischner, guidelines
 from lungtexture.nodules.classes import TEXTURES
+from lungtexture.nodules.result import REJECTED, REPEATED
 from LungTextureCADLib.jobs import Job
 from LungTextureCADLib.panel.section import Section, fillTable, pixmapOf, showText
 from LungTextureCADLib.scene.nodules import Nodule
 
 GUIDELINES = (None, *guidelines.GUIDELINE_TITLES)
-RISKS = (None, *guidelines.RISKS)
+RISKS = (None, *fleischner.RISKS)
 VISIBLE_ROWS = 5
 PLANE_PIXELS = 112
 
@@ -34,11 +35,12 @@ class NoduleSection(Section):
         nodules = self.logic.nodules(volume) if volume else []
         selected = self.logic.selectedNodule(volume) if volume else None
         showText(ui.noduleHint, "" if nodules else _("Press Mark nodule, then click a nodule in any slice view."))
-        ui.noduleResults.visible = bool(nodules)
+        ui.noduleResults.visible = bool(volume)
+        ui.noduleTable.visible = ui.deleteNoduleButton.visible = bool(nodules)
         headers = ["", _("Type"), _("mm"), *(texture.name.capitalize() for texture in TEXTURES)]
         fillTable(ui.noduleTable, headers, [_row(nodule) for nodule in nodules], stretched=1, most=VISIBLE_ROWS)
         if selected:
-            ui.noduleTable.selectRow(nodules.index(selected))
+            ui.noduleTable.selectRow([nodule.name for nodule in nodules].index(selected.name))
         else:
             ui.noduleTable.clearSelection()
         self.disable(None if selected else _("Select a nodule in the table."), ui.deleteNoduleButton)
@@ -73,10 +75,12 @@ class NoduleSection(Section):
         suggestions = self.logic.suggestions(self.volume)
         overall = self.logic.overallSuggestion(self.volume)
         lines = [f"{name}: {given.text}" for name, given in suggestions.items() if selected and name == selected.name]
-        if overall and (len(suggestions) > 1 or not lines):
+        if overall and (len(suggestions) > 1 or not lines or overall not in suggestions.values()):
             lines.append(_("Whole scan: {suggestion}").format(suggestion=overall.text))
         showText(ui.suggestionLabel, *lines)
-        showText(ui.scopeLabel, wording.guideline_text(choice))
+        showText(ui.scopeLabel, nodule_wording.guideline_text(choice))
+        risk = self.logic.brockRisks(self.volume).get(selected.name) if selected else None
+        showText(ui.brockLabel, risk.text if risk else "")
 
     def _onSelect(self) -> None:
         row = self.ui.noduleTable.currentRow()
@@ -96,20 +100,25 @@ class NoduleSection(Section):
 
 def _row(nodule: Nodule) -> list[str]:
     findings = nodule.findings
-    if nodule.outdated or not findings.is_nodule:
-        return [nodule.name, _("out of date") if nodule.outdated else _("no nodule"), "", *[""] * len(TEXTURES)]
+    if nodule.outdated or not findings.is_finding:
+        states = {REJECTED: _("rejected"), REPEATED: _("marked twice")}
+        state = _("out of date") if nodule.outdated else states.get(findings.status, _("no nodule"))
+        return [nodule.name, state, "", *[""] * len(TEXTURES)]
+    kind = nodule_wording.short_kind_text(findings)
     unsure = findings.close_call and not findings.overrides.texture
-    size = "" if findings.diameter_mm is None else f"{findings.diameter_mm:.1f}"
+    size = "" if findings.diameter_mm is None else f"{'≥ ' if findings.gapped else ''}{findings.diameter_mm:.1f}"
     shares = ("–" if chance is None else f"{100 * chance:.0f} %" for chance in findings.assessed_probabilities)
-    return [nodule.name, f"{findings.texture} ?" if unsure else findings.texture, size, *shares]
+    return [nodule.name, f"{kind} ?" if unsure else kind, size, *shares]
 
 
 def _details(nodule: Nodule) -> list[str]:
     findings = nodule.findings
+    if findings.status == REJECTED:
+        return [_("{name} is rejected: it stays listed, and is no finding.").format(name=nodule.name)]
     if not findings.is_nodule:
-        return [_("No nodule here. Drag the point onto one, or choose a type under Correct this nodule.")]
-    headline = f"{nodule.name}: {findings.texture}, {wording.size_text(findings)}"
+        return [_("The model sees no nodule here. Drag the point onto one, or force or reject it below.")]
+    headline = f"{nodule.name}: {nodule_wording.short_kind_text(findings)}, {nodule_wording.size_text(findings)}"
     if findings.sizes:
         headline += _(", mean {density:.0f} HU").format(density=findings.sizes.mean_hu)
-    notes = [*findings.remarks, *wording.nodule_overrides(findings)]
+    notes = [*findings.remarks, *nodule_wording.nodule_overrides(findings)]
     return [headline, *(f"• {note}" for note in notes)]

@@ -11,6 +11,7 @@ from LungTextureCADLib.panel.batch import BatchSection
 from LungTextureCADLib.panel.core import PanelCore
 from LungTextureCADLib.panel.corrections import CorrectionSection
 from LungTextureCADLib.panel.export import ExportSection
+from LungTextureCADLib.panel.marks import ScanMarkSection
 from LungTextureCADLib.panel.nodules import NoduleSection
 from LungTextureCADLib.panel.patterns import PatternSection
 from LungTextureCADLib.panel.scan import ScanSection
@@ -25,7 +26,7 @@ class Panel(PanelCore):
         super().__init__(ui, logic)
         self._shortcuts: list[Any] = []
         self.settings, self._scan, self.patterns = SettingsSection(self), ScanSection(self), PatternSection(self)
-        others = (NoduleSection, CorrectionSection, ExportSection, BatchSection)
+        others = (NoduleSection, CorrectionSection, ScanMarkSection, ExportSection, BatchSection)
         self._sections = [self.settings, self._scan, self.patterns, *(section(self) for section in others)]
         self._annotations = SliceAnnotations(logic, self._onScrolled)
         self._workspace = logic.workspace

@@ -1,7 +1,7 @@
 """What the panel's sections share."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,10 @@ class Section:
     def onChoice(self, comboBox: Any, choices: Sequence[str], handler: Callable[[], Any]) -> None:
         comboBox.addItems(list(choices))
         self.on(comboBox, "currentIndexChanged(int)", handler)
+
+    def onAnswer(self, comboBox: Any, answers: Mapping[Any, str], handler: Callable[[Any], Any]) -> None:
+        """Offer each answer by its words, and give the handler the one that is chosen."""
+        self.onChoice(comboBox, list(answers.values()), lambda: handler(list(answers)[comboBox.currentIndex]))
 
     def disable(self, reason: str | None, *widgets: Any) -> None:
         """Disable widgets, with the reason as their tooltip, or with None enable them."""

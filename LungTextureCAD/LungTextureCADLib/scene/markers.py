@@ -7,9 +7,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from lungtexture.export.codes import ABNORMAL, NODULE
+from lungtexture.export.nodule_wording import diameter_text, short_kind_text
 from lungtexture.nodules.classes import CORE_COLOR, PART_SOLID, TEXTURE_BY_NAME
 from lungtexture.nodules.measure import MARGIN_VOXELS
-from lungtexture.nodules.result import CORE, OUTLINE, NoduleFindings
+from lungtexture.nodules.result import CORE, OUTLINE, REJECTED, NoduleFindings
 from lungtexture.scan.crops import bounding_box, crop, crop_around
 from lungtexture.scan.scan import Scan
 from LungTextureCADLib.blocks import Block, Runs, enclosing, flatten, overlap
@@ -112,9 +113,12 @@ class Markers:
     def describe(self, pointId: str, name: str, findings: NoduleFindings, outdated: bool) -> None:
         """Label a point, and name and colour its segments, by the type in force."""
         points, index = self._find(pointId)
-        words = [findings.texture if findings.is_nodule else _("no nodule")]
-        if findings.is_nodule and findings.diameter_mm is not None:
-            words.append(f"{findings.diameter_mm:.1f} mm")
+        rejected = findings.status == REJECTED
+        words = [short_kind_text(findings) if findings.is_nodule else _("no nodule")]
+        if rejected:
+            words = [_("rejected")]
+        elif findings.is_nodule and findings.diameter_mm is not None:
+            words.append(diameter_text(findings))
         with self._nodes.writing():
             if index >= 0:
                 points.SetNthControlPointLabel(index, LABEL_INDENT + (name if outdated else " ".join([name, *words])))
@@ -126,7 +130,7 @@ class Markers:
                     node.GetSegmentation().AddEmptySegment(kind.id, kind.name)
                 if segment := segments.segmentOf(node, kind.id):
                     segments.describe(segment, kind)
-                    node.GetDisplayNode().SetSegmentVisibility(kind.id, not outdated)
+                    node.GetDisplayNode().SetSegmentVisibility(kind.id, not (outdated or rejected))
 
     def showBox(self, findings: NoduleFindings | None) -> None:
         """Show the cube that the model saw around a nodule, or none."""

@@ -55,6 +55,7 @@ class ReadingNodes:
         self.onOutlinesEdited: Callable[[], None] = _nothing
         self.onPointsMoved: Callable[[], None] = _nothing
         self.dragging = False
+        self._kept = False
         self._volume = volume
         self._onCreated = onCreated
         self._reading = next((node for node in readingNodes() if node.GetNodeReference(CT) is volume), None)
@@ -95,9 +96,15 @@ class ReadingNodes:
             self._unwatch(node)
             _remove(node)
 
+    def keep(self, kept: bool) -> None:
+        """Have the reading's own node, even with no other: its record holds something of the reader's."""
+        self._kept = kept
+        if kept:
+            self._readingNode()
+
     def removeIfEmpty(self) -> None:
         """Leave no trace of a request that came to nothing."""
-        if self._reading and not any(map(self.get, ROLES)):
+        if self._reading and not self._kept and not any(map(self.get, ROLES)):
             reading = self._reading
             self._reading = None
             _remove(reading)

@@ -10,13 +10,13 @@ from slicer.i18n import tr as _
 from lungtexture.errors import LungTextureError
 from lungtexture.nodules.cube import neighbourhood
 from lungtexture.nodules.identity import same_nodule
-from lungtexture.nodules.result import NoduleFindings, NoduleResult, Point
-from lungtexture.scan.crops import values_at
+from lungtexture.nodules.result import NoduleFindings, NoduleResult
 from lungtexture.scan.scan import Scan
 from LungTextureCADLib.blocks import Runs
 from LungTextureCADLib.jobs import Steps
 from LungTextureCADLib.scene.markers import Markers
 from LungTextureCADLib.scene.nodes import ReadingNodes
+from LungTextureCADLib.scene.shelf import Shelved, asPoint, contains, hasReadersWork, movedBy
 from LungTextureCADLib.scene.volumes import SAME_PLACE_MM, Ct, Frame
 from LungTextureCADLib.worker import services
 from LungTextureCADLib.worker.runner import Runner, ask
@@ -45,6 +45,7 @@ class Nodule:
 class NoduleRecord:
     nodules: tuple[Nodule, ...] = ()
     selected: str | None = None
+    shelf: tuple[Shelved, ...] = ()
 
 
 class Nodules:
@@ -62,6 +63,7 @@ class Nodules:
         record = nodes.read("nodules", NoduleRecord) or NoduleRecord()
         self._byPoint = {nodule.pointId: nodule for nodule in record.nodules}
         self._selected = record.selected
+        self._shelf = list(record.shelf)
         self._touched: set[str] = set()
         self._failed: set[str] = set()
 
@@ -94,20 +96,27 @@ class Nodules:
     def add(self, point: np.ndarray) -> Steps[Nodule]:
         """Read a point, and only then mark it. A nodule that is marked already is returned as it is."""
         frame, result = yield from self._read(point, force=False)
-        nodule = self._twin(result.findings) or self._accept(self.markers.addPoint(point), frame, result)
+        result, shelved = yield from self._fromShelf(frame, result)
+        nodule = self._twin(result.findings) or self._accept(self.markers.addPoint(point), frame, result, shelved)
         self.select(nodule)
         return nodule
 
     def override(self, name: str, changes: dict[str, Any]) -> Steps[Nodule]:
-        """A type for a point where the model saw no nodule forces a reading; taking it back undoes that."""
+        """What describes a lesion where the model saw none forces a reading; taking it all back undoes that."""
         nodule = self.named(name)
         findings = nodule.findings
         overrides = replace(nodule.findings.overrides, **changes)
-        forcing = overrides.texture is not None
+        forcing = overrides.forces
         if (forcing and not findings.is_nodule) or (findings.forced and not forcing and not findings.edited):
             frame, result = yield from self._read(np.array(findings.point), forcing)
-            return self._accept(self.named(name).pointId, frame, result.in_place_of(findings).with_overrides(overrides))
+            now = self.named(name)
+            overrides = replace(now.findings.overrides, **changes)  # The reader may have said more meanwhile.
+            return self._accept(now.pointId, frame, result.in_place_of(now.findings).with_overrides(overrides))
         return self._put(replace(nodule, findings=replace(findings, overrides=overrides)))
+
+    def setStatus(self, name: str, status: str) -> Nodule:
+        nodule = self.named(name)
+        return self._put(replace(nodule, findings=replace(nodule.findings, status=status)), outlinesToo=True)
 
     def remove(self, nodule: Nodule) -> None:
         self.markers.removePoint(nodule.pointId)
@@ -132,13 +141,15 @@ class Nodules:
     def followCt(self, move: np.ndarray | None) -> None:
         """The CT was edited or moved, by this LPS matrix if by one."""
         self._failed.clear()
+        if move is not None:
+            self._shelf = [shelved.movedBy(move) for shelved in self._shelf]
         for nodule in self.all:
             findings = nodule.findings
             if move is not None:
-                findings = replace(findings, point=_moved(findings.point, move), centre=_moved(findings.centre, move))
+                findings = movedBy(findings, move)
                 self.markers.movePoint(nodule.pointId, findings.point)
             elif (position := self.markers.positions().get(nodule.pointId)) is not None:
-                findings = replace(findings, point=_point(position), centre=_point(position))
+                findings = replace(findings, point=asPoint(position), centre=asPoint(position))
             self._put(replace(nodule, findings=findings, outdated=True))
 
     def updateOne(self) -> Steps[bool]:
@@ -166,7 +177,11 @@ class Nodules:
     def _placed(self, pointId: str, position: np.ndarray) -> Steps[None]:
         """Read a new or dragged point. If that fails, take it away or back."""
         try:
+            old = self._byPoint.get(pointId)
+            if old and pointId in self._touched and not old.outdated:
+                yield from self._refresh(old)  # A stroke just before the drag is an edit too.
             frame, result = yield from self._readPlaced(self._byPoint.get(pointId), position)
+            result, shelved = yield from self._fromShelf(frame, result)
         except LungTextureError as error:
             if self._isAt(pointId, position):
                 self._undoPlacing(pointId)
@@ -179,21 +194,42 @@ class Nodules:
             self.select(twin)
             self._onError(LungTextureError(_("This nodule is marked already, as {name}.").format(name=twin.name)))
         else:
-            self.select(self._accept(pointId, frame, result))
+            self._shelve(self._byPoint.get(pointId), frame, result.findings)
+            self.select(self._accept(pointId, frame, result, shelved))
+
+    def _shelve(self, old: Nodule | None, frame: Frame, new: NoduleFindings) -> None:
+        if old and old.findings.id != new.id and hasReadersWork(old.findings):
+            self._shelf.append(Shelved.of(self.result(old, frame), old.modelMask))
+
+    def _fromShelf(self, frame: Frame, result: NoduleResult) -> Steps[tuple[NoduleResult, Shelved | None]]:
+        """A point that comes to a nodule which another has left gets what the reader had said and drawn there."""
+        point = result.findings.point
+        shelved = next((each for each in self._shelf if each.holds(result.findings)), None)
+        if shelved is None or hasReadersWork(result.findings):
+            return result, None
+        left = shelved.findings
+        if left.edited and shelved.mask:
+            near = neighbourhood(frame.scan, left.point)
+            order = services.remeasureNodule(near, NoduleResult(left), shelved.mask.on(frame.scan))
+            result = yield from ask(self._runner, order)
+        else:
+            _frame, result = yield from self._read(np.array(left.point), left.overrides.forces)
+        result = result.in_place_of(left)
+        return replace(result, findings=replace(result.findings, point=point)), shelved
 
     def _readPlaced(self, old: Nodule | None, position: np.ndarray) -> Steps[tuple[Frame, NoduleResult]]:
         """What the reader has said or drawn stays as long as the point stays in its nodule."""
         frame = yield from self._ct.frame()
         before = self.result(old, frame) if old else None
-        if before and before.mask and _contains(before.mask, position):
-            moved = replace(before, findings=replace(before.findings, point=_point(position)))
+        if before and before.mask and contains(before.mask, position):
+            moved = replace(before, findings=replace(before.findings, point=asPoint(position)))
             if before.findings.edited:
                 return frame, moved
             frame, result = yield from self._read(position, before.findings.forced)
             return frame, result.in_place_of(before.findings)
         frame, result = yield from self._read(position, force=False)
         if before and same_nodule(before.findings, result.findings):
-            return frame, replace(before, findings=replace(before.findings, point=_point(position)))
+            return frame, replace(before, findings=replace(before.findings, point=asPoint(position)))
         return frame, result
 
     def _refresh(self, nodule: Nodule) -> Steps[None]:
@@ -206,11 +242,11 @@ class Nodules:
         drawn = _fingerprint(mask)
         if drawn == nodule.measuredMask and not nodule.outdated:
             return
-        if mask and drawn != nodule.modelMask and (not nodule.outdated or _contains(mask, findings.centre, point)):
+        if mask and drawn != nodule.modelMask and (not nodule.outdated or contains(mask, findings.centre, point)):
             near = neighbourhood(frame.scan, point)
             result = yield from ask(self._runner, services.remeasureNodule(near, NoduleResult(findings), mask))
         else:
-            frame, result = yield from self._read(point, findings.overrides.texture is not None)
+            frame, result = yield from self._read(point, findings.overrides.forces)
         current = self._byPoint.get(nodule.pointId)
         if current and current.findings.point == findings.point and frame.key == self._ct.key():
             self._accept(nodule.pointId, frame, result.in_place_of(current.findings))
@@ -223,15 +259,17 @@ class Nodules:
             if frame.key == self._ct.key():
                 return frame, result
 
-    def _accept(self, pointId: str, frame: Frame, result: NoduleResult) -> Nodule:
+    def _accept(self, pointId: str, frame: Frame, result: NoduleResult, shelved: Shelved | None = None) -> Nodule:
         """Take a result as a point's. Segments are written only if they differ, so that Undo still works on them."""
         old = self._byPoint.get(pointId)
         drawn = _fingerprint(result.mask if result.findings.is_nodule else None)
         number = old.number if old else 1 + max((nodule.number for nodule in self.all), default=0)
-        modelMask = old.modelMask if old and result.findings.edited else drawn
+        earlier = shelved or old
+        modelMask = earlier.modelMask if earlier and result.findings.edited else drawn
+        self._shelf = [each for each in self._shelf if each is not shelved]
         nodule = Nodule(number, pointId, result.findings, False, modelMask, drawn)
         shown = self.markers.mask(nodule.name, frame, result.findings.centre)
-        if not result.findings.edited and not _sameMask(shown, result.mask):
+        if (shelved or not result.findings.edited) and not _sameMask(shown, result.mask):
             self.markers.setMask(nodule.name, result.findings, frame, result.mask)
         return self._put(nodule, outlinesToo=True)
 
@@ -244,7 +282,9 @@ class Nodules:
     def _store(self, outlinesToo: bool = False) -> None:
         selected = self.selected
         self.markers.showBox(selected.findings if selected and not selected.outdated else None)
-        self._nodes.write("nodules", NoduleRecord(tuple(self.all), selected.pointId if selected else None))
+        self._nodes.write(
+            "nodules", NoduleRecord(tuple(self.all), selected.pointId if selected else None, tuple(self._shelf))
+        )
         self._changed(outlinesToo)
 
     def _giveUp(self, pointId: str, error: LungTextureError) -> None:
@@ -276,20 +316,8 @@ def _fingerprint(mask: Scan | None) -> int:
     return Runs.of(mask.voxels).fingerprint if mask else 0
 
 
-def _point(position: Any) -> Point:
-    return float(position[0]), float(position[1]), float(position[2])
-
-
-def _moved(point: Point, move: np.ndarray) -> Point:
-    return _point(move @ (*point, 1))
-
-
 def _samePlace(one: Any, other: Any) -> bool:
     return bool(np.allclose(one, other, rtol=0, atol=SAME_PLACE_MM))
-
-
-def _contains(mask: Scan, *points: Any) -> bool:
-    return bool(mask.voxels.size and values_at(mask, np.array(points), 0).any())
 
 
 def _sameMask(shown: Scan | None, mask: Scan | None) -> bool:

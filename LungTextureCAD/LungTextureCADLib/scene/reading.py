@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError
 from lungtexture.nodules.guidelines import GuidelineChoice
+from lungtexture.nodules.marks import ScanMarks
 from LungTextureCADLib.jobs import Job, Steps, Task, Updater
 from LungTextureCADLib.scene import segments
 from LungTextureCADLib.scene.nodes import LUNGS, OUTLINES, PATTERNS, POINTS, PREVIEW, ReadingNodes
@@ -31,6 +32,7 @@ class ReadingRecord:
 
     pose: Pose
     guideline: GuidelineChoice = field(default_factory=GuidelineChoice)
+    marks: ScanMarks = field(default_factory=ScanMarks)
 
 
 class SceneReading:
@@ -42,6 +44,7 @@ class SceneReading:
         self.ct = Ct(volume, runner, changed)
         self.nodes = ReadingNodes(volume, self._storeRecord)
         self._record = self.nodes.read(RECORD, ReadingRecord) or ReadingRecord(self.ct.pose())
+        self.nodes.keep(self.isMarked)
         self._voxelsKey = self.ct.voxelsKey
         self._changed = changed
         self._edits = self._measuredEdits = 0
@@ -65,6 +68,21 @@ class SceneReading:
     def setGuideline(self, choice: GuidelineChoice) -> None:
         self._record = replace(self._record, guideline=choice)
         self._storeRecord()
+        self._changed()
+
+    @property
+    def marks(self) -> ScanMarks:
+        return self._record.marks
+
+    @property
+    def isMarked(self) -> bool:
+        return self.marks != ScanMarks()
+
+    def setMarks(self, marks: ScanMarks) -> None:
+        self._record = replace(self._record, marks=marks)
+        self.nodes.keep(self.isMarked)
+        self._storeRecord()
+        self.nodes.removeIfEmpty()
         self._changed()
 
     def start(self, steps: Steps[Any]) -> Task:

@@ -193,7 +193,7 @@ def _reading(ct: HeldScan, state: SceneState) -> Reading:
     """The one place where the scene's state becomes a reading, for the panel's figures and for every export."""
     scan = replace(_checked(ct), origin=state.origin)
     mapped = _mapped(scan, state.maps) if state.maps else None
-    return Reading(scan, mapped, state.nodules, state.guideline, state.noduleNames, state.dicomToScan)
+    return Reading(scan, mapped, state.nodules, state.guideline, state.noduleNames, state.dicomToScan, state.marks)
 
 
 def _mapped(scan: Scan, maps: Maps) -> PatternResult:

@@ -6,25 +6,28 @@ from pathlib import Path
 
 import numpy as np
 
-from lungtexture.commands.common import start_engine
+from lungtexture.commands.common import points_table, scan_marks, start_engine
 from lungtexture.errors import LungTextureError
 from lungtexture.export.findings import findings_text
 from lungtexture.export.results import write_results
 from lungtexture.export.training_case import save_training_case
+from lungtexture.nodules.clicks import clicks_in
 from lungtexture.nodules.guidelines import GuidelineChoice
-from lungtexture.patterns.classes import HONEYCOMBING
+from lungtexture.patterns.classes import BY_KEY, HONEYCOMBING
 from lungtexture.patterns.overlay import split
 from lungtexture.reading import Reading
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.points import points_of_scan
 from lungtexture.scan.reading import choose_source, read_source
 from lungtexture.scan.scan import Scan
-from lungtexture.scan.table import parse_table, read_text
+from lungtexture.scan.table import heading_key, parse_table, read_text
 from lungtexture.scan.volume_files import read_volume
 
 
 def run(options: argparse.Namespace) -> int:
-    points = points_of_scan(options.nodules, options.ct) if options.nodules else []
+    table = points_table(options.nodules) if options.nodules else None
+    marks = scan_marks(options)
+    slice_labels = _slice_labels(options.slice_labels) if options.slice_labels else []
     source = choose_source(options.ct, options.series)
     if "dicom" in options.extras and not source.is_dicom:
         raise LungTextureError(f"{source.path.name} is not DICOM, so there is no study to add to. Leave out --dicom.")
@@ -34,12 +37,14 @@ def run(options: argparse.Namespace) -> int:
         scan = voxels.result()
     reading = engine.read(
         scan,
-        [point for _, point in points],
-        names=[name for name, _ in points],
+        clicks_in(points_of_scan(table, scan.origin, options.ct)) if table else [],
         guideline=GuidelineChoice(options.guideline, options.risk),
+        marks=marks,
         force=options.force,
     )
     reading = _corrected(reading, options)
+    if slice_labels:
+        reading = reading.with_slice_labels(slice_labels)
     written = write_results(reading, options.out, options.extras)
     print(findings_text(reading))
     print(f"Ran on {engine.device}. Wrote {', '.join(path.name for path in written)} in {options.out}")
@@ -57,17 +62,22 @@ def _corrected(reading: Reading, options: argparse.Namespace) -> Reading:
         honeycombing = _edited_map(reading.scan, options.corrected_honeycombing, "honeycombing", 1)
     if options.corrected or options.corrected_honeycombing:
         reading = reading.with_edited_maps(patterns, honeycombing)
-    if options.slice_labels:
-        reading = reading.with_slice_labels(_slice_labels(options.slice_labels))
     return reading
 
 
 def _slice_labels(path: Path) -> list[tuple[float, str]]:
     """A whole slices.csv repeats the model's labels, and only those that differ are the reader's."""
     table = parse_table(read_text(path), path.name, [("s", "label")])
-    labels = [cell.lower().replace(" ", "_").replace("-", "_") for cell in table.column("label")]
-    rows = zip(table.millimetres("s"), labels, table.column("model_label") or [""] * len(labels), strict=True)
-    return [(s_mm, label) for s_mm, label, model_label in rows if label != model_label]
+    labels = [heading_key(cell) for cell in table.column("label")]
+    model_labels = [heading_key(cell) for cell in table.column("model_label")] or [""] * len(labels)
+    changed = []
+    for s_mm, label, model_label, place in zip(table.millimetres("s"), labels, model_labels, table.places, strict=True):
+        if label == model_label:
+            continue
+        if label not in BY_KEY:
+            raise LungTextureError(f"{place}: '{label}' is not a pattern. Choose one of: {', '.join(BY_KEY)}.")
+        changed.append((s_mm, label))
+    return changed
 
 
 def _edited_map(scan: Scan, path: Path, kind: str, highest: int) -> np.ndarray:

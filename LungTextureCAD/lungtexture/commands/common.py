@@ -2,12 +2,41 @@
 
 import argparse
 import gc
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lungtexture.models.tasks import TASKS
+from lungtexture.nodules.clicks import READER_PREFIX, unread_columns
+from lungtexture.nodules.marks import ScanMarks
+from lungtexture.scan.points import PointsTable, read_points
 
 if TYPE_CHECKING:
     from lungtexture.engine import Engine
+
+
+def points_table(path: Path) -> PointsTable:
+    table = read_points(path)
+    if unread := unread_columns(table):
+        print(
+            f"lungtexture: {path.name}: {', '.join(unread)} will override nothing. The columns that do are "
+            f"{READER_PREFIX}texture, {READER_PREFIX}diameter_mm, {READER_PREFIX}suspicious and so on.",
+            file=sys.stderr,
+        )
+    return table
+
+
+def scan_marks(options: argparse.Namespace) -> ScanMarks:
+    answers = {"yes": True, "no": False}
+    return ScanMarks(
+        clear=options.clear,
+        incomplete=options.incomplete,
+        other_finding=options.other_finding,
+        age=options.age,
+        sex=options.sex,
+        family_history=answers.get(options.family_history),
+        emphysema=answers.get(options.emphysema),
+    )
 
 
 def start_engine(options: argparse.Namespace) -> "Engine":

@@ -6,35 +6,46 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lungtexture.commands.common import start_engine
+from lungtexture.commands.common import points_table, scan_marks, start_engine
 from lungtexture.errors import LungTextureError
 from lungtexture.export.folders import writing_to
 from lungtexture.export.rows import NODULE_COLUMNS, nodule_rows
 from lungtexture.export.tables import write_csv
+from lungtexture.nodules.clicks import Click, clicks_in
 from lungtexture.nodules.cube import check_inside
 from lungtexture.nodules.guidelines import GuidelineChoice
-from lungtexture.nodules.result import Point
-from lungtexture.scan.points import PointsTable, image_paths, read_points
+from lungtexture.nodules.marks import ScanMarks
+from lungtexture.scan.points import PointsTable, rows_of_series
 from lungtexture.scan.reading import read_scan
+from lungtexture.scan.table import heading_key
 
 if TYPE_CHECKING:
     from lungtexture.engine import Engine
 
 _ADDED = (*NODULE_COLUMNS, "error")
+_ADDED_KEYS = set(map(heading_key, _ADDED))
 Row = dict[str, object]
 
 
 def run(options: argparse.Namespace) -> int:
     """A row that cannot be read gets its reason under `error`, and the others go on."""
-    table = read_points(options.points)
+    table = points_table(options.points)
     if options.out.resolve() == options.points.resolve():
         raise LungTextureError("--out is the points table itself. Choose another name for the result.")
-    by_image = _points_by_image(table, options)
+    for key in map(heading_key, table.columns):
+        if key != "image":
+            table.text(key)  # The cells are written again, as UTF-8.
+    by_image = _clicks_by_image(table, options)
+    if len(by_image) > 1 and scan_marks(options) != ScanMarks():
+        raise LungTextureError(
+            f"{options.points.name} covers several scans, and options such as --age or --clear describe one. "
+            "Give each scan its own table."
+        )
     engine = start_engine(options)
     engine.warm_up()  # A model that cannot be used is one error, not one for every row.
     answers: dict[int, Row] = {}
-    for image, points in by_image.items():
-        answers |= _read(engine, image, points, options)
+    for image, clicks in by_image.items():
+        answers |= _read(engine, table, image, clicks, options)
     names = _kept_names(table.columns)
     rows = [{names[key]: cell for key, cell in row.items()} | answers[index] for index, row in enumerate(table.rows)]
     with writing_to(options.out):
@@ -46,36 +57,45 @@ def run(options: argparse.Namespace) -> int:
     return int(bool(failures))
 
 
-def _points_by_image(table: PointsTable, options: argparse.Namespace) -> dict[Path | None, dict[int, Point]]:
+def _clicks_by_image(table: PointsTable, options: argparse.Namespace) -> dict[Path | None, dict[int, Click]]:
     if not (options.image or table.has(["image"])):
         raise LungTextureError(f"{options.points.name} has no image column. Add one, or name the CT with --image.")
-    images = image_paths(table, options.points) or [None] * len(table.points)
-    grouped: dict[Path | None, dict[int, Point]] = defaultdict(dict)
-    for index, (image, point) in enumerate(zip(images, table.points, strict=True)):
-        grouped[image or options.image][index] = point
+    default = options.image.resolve() if options.image else None
+    grouped: dict[Path | None, dict[int, Click]] = defaultdict(dict)
+    for index, (image, click) in enumerate(zip(table.images, clicks_in(table), strict=True)):
+        grouped[image or default][index] = click
     return grouped
 
 
 def _read(
-    engine: "Engine", image: Path | None, points: dict[int, Point], options: argparse.Namespace
+    engine: "Engine", table: PointsTable, image: Path | None, clicks: dict[int, Click], options: argparse.Namespace
 ) -> dict[int, Row]:
     """One scan's points together, since a guideline counts them."""
     try:
         if image is None:
             raise LungTextureError("This row names no image. Fill in its image cell.")
         scan = read_scan(image)
+        of_this_series = rows_of_series(table.only(list(clicks)), scan.origin)
     except LungTextureError as error:
-        return {index: {"error": str(error)} for index in points}
-    inside: dict[int, Point] = {}
+        return {index: {"error": str(error)} for index in clicks}
+    inside: dict[int, Click] = {}
     answers: dict[int, Row] = {}
-    for index, point in points.items():
+    for number, (index, click) in enumerate(clicks.items()):
         try:
-            check_inside(scan, point)
-            inside[index] = point
+            if number not in of_this_series:
+                raise LungTextureError("This row names another scan in its seriesuid cell.")
+            check_inside(scan, click.point)
+            inside[index] = click
         except LungTextureError as error:
             answers[index] = {"error": str(error)}
-    guideline = GuidelineChoice(options.guideline, options.risk)
-    reading = engine.read(scan, inside.values(), guideline=guideline, force=options.force, patterns=False)
+    reading = engine.read(
+        scan,
+        inside.values(),
+        guideline=GuidelineChoice(options.guideline, options.risk),
+        marks=scan_marks(options),
+        force=options.force,
+        patterns=False,
+    )
     for index, row in zip(inside, nodule_rows(reading), strict=True):
         answers[index] = {column: row.get(column) for column in NODULE_COLUMNS}
     return answers
@@ -86,7 +106,7 @@ def _kept_names(columns: list[str]) -> dict[str, str]:
     names = {}
     for column in columns:
         name = column
-        while name in _ADDED or (name != column and name in columns):
+        while heading_key(name) in _ADDED_KEYS or (name != column and name in columns):
             name = f"input_{name}"
         names[column] = name
     return names

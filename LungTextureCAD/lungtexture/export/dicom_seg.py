@@ -12,6 +12,7 @@ from lungtexture.errors import LungTextureError
 from lungtexture.export import codes, wording
 from lungtexture.export.cautions import cautions
 from lungtexture.export.dicom_source import SourceSeries
+from lungtexture.export.nodule_wording import kind_text
 from lungtexture.models.manifest import ModelStamp
 from lungtexture.nodules.classes import CORE_COLOR, PART_SOLID, TEXTURE_BY_NAME
 from lungtexture.nodules.result import CORE
@@ -21,7 +22,6 @@ from lungtexture.scan.geometry import on_grid, paste
 from lungtexture.scan.scan import Scan
 
 LUNG = Code(*LUNG_CODE)
-NODULE = Code(*codes.NODULE)
 SIDES = {side: Code(*code) for side, code in SIDE_CODES.items()}
 
 _LABEL_BYTES = 64
@@ -121,8 +121,9 @@ def _nodule_segments(reading: Reading) -> list[Segment]:
             continue
         texture = TEXTURE_BY_NAME[nodule.texture]
         name = short_text(point.name)[:_NAME_LETTERS]
-        label = short_text(f"{name} {texture.name} nodule")
-        outline = Segment(number, label, _ABNORMAL, NODULE, texture.color, nodule.model, nodule.edited, mask)
+        label = short_text(f"{name} {kind_text(nodule)}")
+        kind = Code(*codes.lesion_code(nodule))
+        outline = Segment(number, label, _ABNORMAL, kind, texture.color, nodule.model, nodule.edited, mask)
         segments.append(replace(outline, tracking_uid=nodule.id))
         if texture.name == PART_SOLID:
             core = Scan(mask.voxels == CORE, mask.affine)

@@ -8,9 +8,10 @@ from pydicom.sr.coding import Code
 
 from lungtexture import __version__
 from lungtexture.anatomy.regions import SIDE_VALUES
-from lungtexture.export import wording
+from lungtexture.export import nodule_wording, wording
 from lungtexture.export.cautions import cautions
-from lungtexture.export.dicom_seg import LUNG, NODULE, SIDES, Segment, short_text
+from lungtexture.export.codes import lesion_code
+from lungtexture.export.dicom_seg import LUNG, SIDES, Segment, short_text
 from lungtexture.export.findings import findings_text
 from lungtexture.measurement.table import (
     ILD_EXTENT,
@@ -23,6 +24,7 @@ from lungtexture.measurement.table import (
     SOLID_DIAMETER,
 )
 from lungtexture.nodules.classes import PART_SOLID, TEXTURE_BY_NAME
+from lungtexture.nodules.suggestion import Suggestion
 from lungtexture.patterns.classes import HONEYCOMBING, PATTERNS
 from lungtexture.patterns.result import PatternFigures
 from lungtexture.reading import MarkedPoint, Reading
@@ -41,6 +43,13 @@ _GAPS = Code("GAPS", PRIVATE_SCHEME, "Gaps between slices")
 _LOSSY = Code("LOSSY", PRIVATE_SCHEME, "Lossy compression")
 _NOT_ASSESSED = Code("NOTASSESSED", PRIVATE_SCHEME, wording.NOT_ASSESSED.capitalize())
 _SIMULATED = Code("SIMULATED", PRIVATE_SCHEME, wording.SIMULATED_ONLY.capitalize())
+_CATEGORY = Code("LUNGRADS", PRIVATE_SCHEME, "Lung-RADS v2022 category")
+_BROCK = Code("BROCK", PRIVATE_SCHEME, "Brock probability of cancer")
+_MARGIN = Code("MARGIN", PRIVATE_SCHEME, "Nodule margin")
+_MARGINS = {
+    True: Code("SPICULATED", PRIVATE_SCHEME, "Spiculated"),
+    False: Code("NOTSPICULATED", PRIVATE_SCHEME, "Not spiculated"),
+}
 _ML = Code(*MILLILITRES.code)
 _PERCENT = Code(*PERCENT.code)
 
@@ -53,7 +62,7 @@ def measurement_report(reading: Reading, headers: list[Any], seg: Any, segments:
     if reading.patterns:
         _add_patterns(groups, reading.patterns.figures, cautions(reading))
     for number, point in enumerate(reading.found_nodules):
-        _add_nodule(groups, number, point, wording.guideline_text(reading.guideline))
+        _add_nodule(groups, number, point, nodule_wording.guideline_text(reading.guideline))
     device = hd.sr.DeviceObserverIdentifyingAttributes(_DEVICE_UID, f"LungTextureCAD {__version__}")
     observer = hd.sr.ObserverContext(Code("121007", "DCM", "Device"), device)
     content = hd.sr.MeasurementReport(hd.sr.ObservationContext(observer_device_context=observer), _CT, groups.items)
@@ -104,7 +113,7 @@ class _Groups:
 
 def _add_summary(groups: _Groups, reading: Reading) -> None:
     figures: list[Figure] = []
-    judgements = []
+    judgements = _category(reading.overall_suggestion)
     if reading.patterns:
         measured = reading.patterns.figures
         figures += [(Code(*each.code), each.of(measured), Code(*each.unit.code)) for each in MEASUREMENTS]
@@ -141,9 +150,24 @@ def _add_nodule(groups: _Groups, number: int, point: MarkedPoint, guideline: str
     for each in NODULE_MEASUREMENTS:
         if each.code and (each is not SOLID_DIAMETER or nodule.texture == PART_SOLID):
             figures.append((Code(*each.code), each.of(nodule), Code(*each.unit.code)))
+    if point.brock:
+        figures.append((_BROCK, point.brock.percent, _PERCENT))
+    judgements = [(_TEXTURE, Code(*TEXTURE_BY_NAME[nodule.texture].code)), *_category(point.suggestion)]
+    if nodule.spiculated is not None:
+        judgements.append((_MARGIN, _MARGINS[nodule.spiculated]))
+    if nodule.gapped:
+        judgements.append((_LIMIT, _GAPS))
     comments = [
+        f"{nodule_wording.kind_text(nodule)}, {nodule_wording.size_text(nodule)}",
         f"{guideline}: {point.suggestion.text}" if point.suggestion else "",
-        "; ".join(nodule.remarks + wording.nodule_overrides(nodule)),
+        point.brock.text if point.brock else "",
+        "; ".join(nodule.remarks + nodule_wording.nodule_overrides(nodule)),
     ]
-    texture = _TEXTURE, Code(*TEXTURE_BY_NAME[nodule.texture].code)
-    groups.add(number, point.name, NODULE, figures, [texture], comments, nodule.id)
+    groups.add(number, point.name, Code(*lesion_code(nodule)), figures, judgements, comments, nodule.id)
+
+
+def _category(suggestion: Suggestion | None) -> list[tuple[Code, Code]]:
+    if not (suggestion and suggestion.category):
+        return []
+    category = suggestion.category + suggestion.modifier
+    return [(_CATEGORY, Code(f"LUNGRADS{category}", PRIVATE_SCHEME, f"Lung-RADS {category}"))]

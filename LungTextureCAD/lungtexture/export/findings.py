@@ -1,7 +1,7 @@
 """A short text to copy into a dictation."""
 
 from lungtexture.anatomy.regions import DIVISIONS
-from lungtexture.export import wording
+from lungtexture.export import nodule_wording, wording
 from lungtexture.export.cautions import cautions
 from lungtexture.measurement.table import ILD_EXTENT
 from lungtexture.patterns.classes import ABNORMAL, BY_KEY, FIBROSIS, HONEYCOMBING, TINTED, Pattern
@@ -40,7 +40,7 @@ def pattern_sentences(reading: Reading) -> list[str]:
 
 def location_text(point: MarkedPoint) -> str:
     """The side comes from the lungs around the nodule, so it is given only where they have been outlined."""
-    position = wording.position_text(point.findings)
+    position = nodule_wording.position_text(point.findings)
     side = point.location.side
     return f"{side.phrase}, {position}" if side else position
 
@@ -121,14 +121,19 @@ def _distribution(pattern: Pattern, figures: PatternFigures) -> str:
 
 
 def _nodule_lines(reading: Reading) -> list[str]:
-    if not reading.found_nodules:
-        return ["No nodule was marked. The software does not search for nodules."]
+    overall = reading.overall_suggestion
+    found = reading.found_nodules
     lines = []
-    for point in reading.found_nodules:
+    for point in found:
         nodule = point.findings
-        facts = [f"{nodule.texture} nodule, {wording.size_text(nodule)}, {location_text(point)}"]
-        advice = f" {point.suggestion.text}." if point.suggestion and len(reading.found_nodules) > 1 else ""
-        lines.append(f"{point.name}: {'; '.join(facts + nodule.remarks)}.{advice}")
-    if overall := reading.overall_suggestion:
-        lines.append(f"{wording.guideline_text(reading.guideline)}: {overall.text}.")
+        facts = f"{nodule_wording.kind_text(nodule)}, {nodule_wording.size_text(nodule)}, {location_text(point)}"
+        sentences = [f"{point.name}: {'; '.join([facts, *nodule.remarks])}."]
+        if point.suggestion and len(found) > 1:
+            sentences.append(f"{point.suggestion.text}.")
+        if point.brock:
+            sentences.append(f"{point.brock.text}.")
+        lines.append(" ".join(sentences))
+    lines += [*nodule_wording.other_points(reading), *nodule_wording.scan_sentences(reading)]
+    if overall:
+        lines.append(f"{nodule_wording.guideline_text(reading.guideline)}: {overall.text}.")
     return lines

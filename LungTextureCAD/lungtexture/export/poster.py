@@ -4,7 +4,7 @@ import textwrap
 
 from PIL import Image, ImageDraw
 
-from lungtexture.export import wording
+from lungtexture.export import nodule_wording, wording
 from lungtexture.export.cautions import cautions
 from lungtexture.export.pictures import AXIAL, CORONAL, SAGITTAL, Chest, font
 from lungtexture.nodules.planes import middle_planes
@@ -28,7 +28,8 @@ def poster(reading: Reading) -> Image.Image:
         _row(nodules[start : start + _NODULES_ACROSS], 2 * _GAP) for start in range(0, len(nodules), _NODULES_ACROSS)
     ]
     footnote = wording.simulation_footnote(reading.patterns.figures.model) if reading.patterns else ""
-    for note in (footnote, *cautions(reading), wording.DISCLAIMER):
+    other_points = nodule_wording.other_points(reading) if reading.nodules else []
+    for note in (*other_points, footnote, *cautions(reading), wording.DISCLAIMER):
         bands += [_line(line, _WIDTH, 16) for line in textwrap.wrap(note, _LETTERS_A_LINE)]
     return _column(bands, _GAP)
 
@@ -55,8 +56,8 @@ def _legend(figures: PatternFigures) -> Image.Image:
 def _nodule(reading: Reading, point: MarkedPoint) -> Image.Image:
     planes = middle_planes(reading.scan, point.findings.centre, point.result.mask)
     tiles = _row([Image.fromarray(plane).resize((_TILE, _TILE)) for plane in planes.values()], 4)
-    size = "" if point.findings.diameter_mm is None else f", {point.findings.diameter_mm:.1f} mm"
-    return _column([tiles, _line(f"{point.name[:16]}: {point.findings.texture}{size}", tiles.width, 20)], 0)
+    facts = f"{nodule_wording.short_kind_text(point.findings)}, {nodule_wording.diameter_text(point.findings)}"
+    return _column([tiles, _line(f"{point.name[:16]}: {facts}", tiles.width, 18)], 0)
 
 
 def _line(text: str, width: int, size: int) -> Image.Image:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from lungtexture import __version__
 from lungtexture.anatomy.regions import REGIONS
-from lungtexture.export import wording
+from lungtexture.export import nodule_wording, wording
 from lungtexture.export.cautions import cautions
 from lungtexture.export.findings import location_text, pattern_sentences
 from lungtexture.export.folders import staged
@@ -92,16 +92,20 @@ def _subject(scan: Scan) -> str:
 
 
 def _nodule_headline(reading: Reading) -> str:
-    found = reading.found_nodules
-    if not found:
-        return _paragraph("No nodule was marked.")
-    sizes = [f" of {point.findings.diameter_mm:.1f} mm" if point.findings.diameter_mm else "" for point in found]
-    listed = ", ".join(f"{point.findings.texture}{size}" for point, size in zip(found, sizes, strict=True))
-    noun = "nodule" if len(found) == 1 else "nodules"
-    text = escape(f"{len(found)} marked {noun}: {listed}.")
+    listed = [
+        f"{nodule_wording.kind_text(point.findings)}, {nodule_wording.diameter_text(point.findings)}"
+        for point in reading.found_nodules
+    ]
+    turned_down = any(point.findings.turned_down for point in reading.marked_points)
+    parts = [
+        _paragraph(f"Marked: {'; '.join(listed)}." if listed else ""),
+        _paragraph(" ".join(nodule_wording.other_points(reading)), "caution" if turned_down else ""),
+        _paragraph(" ".join(nodule_wording.scan_sentences(reading))),
+    ]
     if overall := reading.overall_suggestion:
-        text += f" {escape(wording.guideline_text(reading.guideline))}: <b>{escape(overall.text)}</b>."
-    return f"<p>{text}</p>"
+        guideline = nodule_wording.guideline_text(reading.guideline)
+        parts.append(f"<p>{escape(guideline)}: <b>{escape(overall.text)}</b>.</p>")
+    return "".join(parts)
 
 
 def _pattern_table(figures: PatternFigures) -> str:
@@ -162,14 +166,14 @@ def _key_slices(chest: Chest, figures: PatternFigures, small: bool) -> str:
 
 
 def _nodules(reading: Reading) -> str:
-    if not reading.nodules:
+    empty = [point.name for point in reading.marked_points if point.findings.turned_down]
+    if not (empty or reading.found_nodules):
         return ""
-    empty = [point.name for point in reading.marked_points if not point.findings.is_nodule]
     notes = []
     if reading.found_nodules:
         notes.append("Axial, coronal and sagittal planes, with the outline in yellow and a solid part in blue.")
     if empty:
-        notes.append(f"No nodule was found at {', '.join(empty)}.")
+        notes.append(f"No nodule was found at {', '.join(empty)} by the model.")
     rows = [_nodule(reading, point) for point in reading.found_nodules]
     return f"<h2>Nodules</h2>{_paragraph(' '.join(notes), 'small')}{_table(rows, padding=2)}"
 
@@ -182,10 +186,12 @@ def _nodule(reading: Reading, point: MarkedPoint) -> str:
     chances = [wording.NOT_ASSESSED if p is None else f"{p:.0%}" for p in nodule.assessed_probabilities]
     odds = ", ".join(f"{texture.name} {chance}" for texture, chance in zip(TEXTURES, chances, strict=True))
     density = f"; mean {nodule.sizes.mean_hu:.0f} HU" if nodule.sizes else ""
+    kind = nodule_wording.kind_text(nodule)
     text = [
-        f"<p><b>{escape(point.name)}: {nodule.texture}</b>, {escape(wording.size_text(nodule))}</p>",
-        _paragraph(f"{location_text(point)}{density}. Model: {odds}.", "small"),
+        f"<p><b>{escape(point.name)}: {kind}</b>, {escape(nodule_wording.size_text(nodule))}</p>",
+        _paragraph(f"{location_text(point)}{density}. Probabilities: {odds}.", "small"),
         _paragraph(point.suggestion.text if point.suggestion else ""),
+        _paragraph(point.brock.text if point.brock else ""),
         _paragraph("; ".join(nodule.remarks), "caution"),
     ]
     cells = "".join(f'<td width="{_NODULE_TILE}" valign="top">{tile}</td>' for tile in tiles)

@@ -1,14 +1,16 @@
 """A reading as table rows and as JSON."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from lungtexture import __version__
 from lungtexture.anatomy.regions import SIDE_VALUES
-from lungtexture.export import wording
+from lungtexture.export import nodule_wording, wording
 from lungtexture.export.cautions import cautions, coarse_text, scan_cautions
 from lungtexture.measurement.table import AIR, ILD_EXTENT, MEASUREMENTS, NODULE_MEASUREMENTS
-from lungtexture.nodules.classes import TEXTURES
+from lungtexture.nodules.classes import PART_SOLID, TEXTURES
+from lungtexture.nodules.result import NoduleFindings
 from lungtexture.patterns.classes import HONEYCOMBING, LISTED, NORMAL, PATTERNS
 from lungtexture.patterns.result import PatternFigures, RegionVolumes, SliceReading
 from lungtexture.reading import MarkedPoint, Reading
@@ -30,6 +32,7 @@ def _completed(columns: tuple[str, ...], keys: Iterable[str]) -> tuple[str, ...]
     return tuple(dict.fromkeys((*columns, *keys)))
 
 
+_MARK_COLUMNS = ("benign", "juxtapleural", "suspicious", "upper_lobe", "cyst", "airway")
 _PLACED_NODULE_COLUMNS = (
     "texture",
     *(texture.column for texture in TEXTURES),
@@ -37,6 +40,10 @@ _PLACED_NODULE_COLUMNS = (
     *("centre_l", "centre_p", "centre_s", "p_nodule", "calcified", "remarks", "model_texture", "overrides"),
     *("guideline", "category", "advice", "rule"),
     *("nodule_id", "origin", "status", "side"),
+    *("lesion", "plane", "gapped", "cavity_mm", "wall_mm", "spiculated", "p_spiculated"),
+    *_MARK_COLUMNS,
+    *("forced", "brock_percent", "brock_note", "scan_suggestion"),
+    *("model_diameter_mm", "model_solid_diameter_mm", "model_spiculated"),
 )
 _PLACED_TOTAL_COLUMNS = (
     "abnormal_percent",
@@ -62,6 +69,8 @@ def nodule_row(point: MarkedPoint, guideline: str) -> dict[str, object]:
     row: dict[str, object] = dict.fromkeys(measurement.key for measurement in NODULE_MEASUREMENTS)
     row |= {"texture": nodule.texture, "model_texture": nodule.model_texture, "p_nodule": nodule.nodule_probability}
     row |= {"nodule_id": nodule.id, "origin": nodule.origin, "status": nodule.status}
+    row |= {"remarks": "; ".join(nodule.remarks), "overrides": "; ".join(nodule_wording.nodule_overrides(nodule))}
+    row |= _marks(nodule)
     if not nodule.is_nodule:
         return row
     row |= {measurement.key: measurement.of(nodule) for measurement in NODULE_MEASUREMENTS}
@@ -70,9 +79,15 @@ def nodule_row(point: MarkedPoint, guideline: str) -> dict[str, object]:
     row |= {
         "side": point.location.side.key if point.location.side else None,
         "calcified": nodule.calcified,
-        "remarks": "; ".join(nodule.remarks),
-        "overrides": "; ".join(wording.nodule_overrides(nodule)),
+        "lesion": nodule_wording.lesion(nodule),
+        "plane": nodule.plane,
+        "gapped": nodule.gapped,
+        "spiculated": wording.NOT_ASSESSED if nodule.spiculated is None else nodule.spiculated,
+        "p_spiculated": _cell(nodule.spiculation_probability),
+        **_model_answers(nodule),
     }
+    if point.brock:
+        row |= {"brock_percent": point.brock.percent, "brock_note": point.brock.note}
     if suggestion := point.suggestion:
         row |= {"guideline": guideline, "category": suggestion.category}
         row |= {"advice": suggestion.advice, "rule": suggestion.rule}
@@ -80,9 +95,13 @@ def nodule_row(point: MarkedPoint, guideline: str) -> dict[str, object]:
 
 
 def nodule_rows(reading: Reading) -> list[dict[str, object]]:
-    guideline = wording.guideline_text(reading.guideline)
+    guideline = nodule_wording.guideline_text(reading.guideline)
+    overall = reading.overall_suggestion
     return [
-        {"name": point.name} | dict(zip("lps", point.findings.point, strict=True)) | nodule_row(point, guideline)
+        {"name": point.name}
+        | dict(zip("lps", point.findings.point, strict=True))
+        | nodule_row(point, guideline)
+        | {"scan_suggestion": overall.text if overall else None}
         for point in reading.marked_points
     ]
 
@@ -99,9 +118,33 @@ def summary(reading: Reading) -> dict[str, Any]:
         "cautions": cautions(reading),
         **(_pattern_summary(reading, reading.patterns.figures) if reading.patterns else {}),
         "nodules": nodule_rows(reading),
-        "guideline": to_plain(reading.guideline) | {"suggestion": overall.text if overall else None},
+        "guideline": to_plain(reading.guideline)
+        | {
+            "suggestion": overall.text if overall else None,
+            "category": overall.category + overall.modifier if overall and overall.category else None,
+        },
+        "scan_marks": to_plain(reading.marks),
         "reader_changes": wording.reader_changes(reading),
     }
+
+
+def _marks(nodule: NoduleFindings) -> dict[str, object]:
+    """Empty where the reader has said nothing."""
+    marks = {name: getattr(nodule.overrides, name) for name in _MARK_COLUMNS}
+    marks |= {name: marks[name] or None for name in ("juxtapleural", "suspicious")}
+    return marks | {"forced": nodule.forced or None}
+
+
+def _model_answers(nodule: NoduleFindings) -> dict[str, object]:
+    """What the cells would hold but for the reader. By these, a table that is read again tells its corrections."""
+    answers: dict[str, object] = {"model_spiculated": nodule.model_spiculated}
+    if nodule.sizes and not nodule.edited:
+        unchanged = replace(nodule, overrides=replace(nodule.overrides, solid_diameter_mm=None))
+        answers |= {"model_diameter_mm": nodule.sizes.diameter_mm}
+        answers |= {"model_solid_diameter_mm": unchanged.solid_diameter_mm}
+    elif nodule.texture != PART_SOLID:
+        answers |= {"model_solid_diameter_mm": nodule.solid_diameter_mm}
+    return answers
 
 
 def _slice_row(row: SliceReading, figures: PatternFigures) -> dict[str, object]:

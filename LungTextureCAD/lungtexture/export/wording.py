@@ -1,10 +1,9 @@
 """The words that the report, the findings text, DICOM and the panel share."""
 
+from lungtexture.export.nodule_wording import nodule_overrides
 from lungtexture.measurement.table import ILD_EXTENT, LAA_950, MEAN_DENSITY, PERC_15, UNSMOOTHED_LAA_950, Measurement
 from lungtexture.models.manifest import ModelStamp
-from lungtexture.nodules.classes import PART_SOLID
-from lungtexture.nodules.guidelines import FLEISCHNER, GUIDELINE_SCOPE, GUIDELINE_TITLES, GuidelineChoice
-from lungtexture.nodules.result import REJECTED, NoduleFindings
+from lungtexture.nodules.result import REJECTED
 from lungtexture.patterns.classes import BY_KEY, FIBROSIS, HONEYCOMBING, Pattern
 from lungtexture.patterns.figures import LABEL_SHARE
 from lungtexture.patterns.result import PatternFigures, SliceReading
@@ -85,53 +84,6 @@ def densitometry_text(figures: PatternFigures) -> str:
     if UNSMOOTHED_LAA_950.of(figures) is None:
         return text
     return f"{text} {stated(UNSMOOTHED_LAA_950, figures)}."
-
-
-def guideline_text(choice: GuidelineChoice) -> str:
-    if choice.guideline is None:
-        return ""
-    risk = f"; {choice.risk}-risk patient" if choice.guideline == FLEISCHNER and choice.risk else ""
-    return f"{GUIDELINE_TITLES[choice.guideline]} ({GUIDELINE_SCOPE[choice.guideline]}{risk})"
-
-
-def size_text(nodule: NoduleFindings) -> str:
-    if nodule.diameter_mm is None:
-        return "not measured"
-    text = amount(nodule.diameter_mm, "mm")
-    if nodule.overrides.diameter_mm is not None:
-        text += " (the reader's size)"
-    elif nodule.sizes:
-        sizes = nodule.sizes
-        text += f" ({sizes.long_axis_mm:.1f} x {sizes.short_axis_mm:.1f} mm, {sizes.volume_mm3:.0f} mm³)"
-    if nodule.texture == PART_SOLID and nodule.solid_diameter_mm is not None:
-        text += f", solid part {nodule.solid_diameter_mm:.1f} mm"
-    return text
-
-
-def position_text(nodule: NoduleFindings) -> str:
-    return "LPS ({:.0f}, {:.0f}, {:.0f}) mm".format(*nodule.centre)
-
-
-def nodule_overrides(nodule: NoduleFindings) -> list[str]:
-    """What the reader said of a nodule, beside what the model had said."""
-    given = nodule.overrides
-    sizes = nodule.sizes
-    said = []
-    if given.texture:
-        said.append(f"type set to {given.texture} (model: {nodule.model_texture})")
-    for what, value, measured in (
-        ("size", given.diameter_mm, sizes and sizes.diameter_mm),
-        ("solid part", given.solid_diameter_mm, sizes and sizes.solid_diameter_mm),
-    ):
-        if value is not None:
-            said.append(f"{what} set to {value:.1f} mm" + (f" (measured: {measured:.1f} mm)" if sizes else ""))
-    marks = {
-        "marked as benign calcification or fat": given.benign,
-        "marked as not benign": given.benign is False,
-        "marked as juxtapleural": given.juxtapleural,
-        "marked as suspicious (4X)": given.suspicious,
-    }
-    return said + [text for text, applies in marks.items() if applies]
 
 
 def reader_changes(reading: Reading) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lungtexture.models.manifest import ModelStamp
-from lungtexture.nodules.result import NoduleFindings, NoduleSizes
+from lungtexture.nodules.result import NoduleFindings
 from lungtexture.patterns.classes import ILD, Pattern
 from lungtexture.patterns.result import PatternFigures
 
@@ -106,10 +106,6 @@ class NoduleMeasurement:
     of: Callable[[NoduleFindings], float | None]
 
 
-def _of_outline(size: Callable[[NoduleSizes], float]) -> Callable[[NoduleFindings], float | None]:
-    return lambda nodule: size(nodule.sizes) if nodule.sizes else None
-
-
 SOLID_DIAMETER = NoduleMeasurement(
     "solid_diameter_mm",
     MILLIMETRES,
@@ -120,12 +116,26 @@ NODULE_MEASUREMENTS = (
     NoduleMeasurement("diameter_mm", MILLIMETRES, ("81827009", "SCT", "Diameter"), lambda nodule: nodule.diameter_mm),
     SOLID_DIAMETER,
     NoduleMeasurement(
-        "long_axis_mm", MILLIMETRES, ("103339001", "SCT", "Long axis"), _of_outline(lambda sizes: sizes.long_axis_mm)
+        "long_axis_mm", MILLIMETRES, ("103339001", "SCT", "Long axis"), lambda nodule: nodule.long_axis_mm
     ),
     NoduleMeasurement(
-        "short_axis_mm", MILLIMETRES, ("103340004", "SCT", "Short axis"), _of_outline(lambda sizes: sizes.short_axis_mm)
+        "short_axis_mm", MILLIMETRES, ("103340004", "SCT", "Short axis"), lambda nodule: nodule.short_axis_mm
     ),
-    NoduleMeasurement("volume_mm3", CUBIC_MILLIMETRES, LUNG_VOLUME.code, _of_outline(lambda sizes: sizes.volume_mm3)),
-    NoduleMeasurement("solid_volume_mm3", CUBIC_MILLIMETRES, None, _of_outline(lambda sizes: sizes.solid_volume_mm3)),
-    NoduleMeasurement("mean_hu", HOUNSFIELD, MEAN_DENSITY.code, _of_outline(lambda sizes: sizes.mean_hu)),
+    NoduleMeasurement("volume_mm3", CUBIC_MILLIMETRES, LUNG_VOLUME.code, lambda nodule: nodule.volume_mm3),
+    NoduleMeasurement("solid_volume_mm3", CUBIC_MILLIMETRES, None, lambda nodule: nodule.solid_volume_mm3),
+    NoduleMeasurement(
+        "mean_hu", HOUNSFIELD, MEAN_DENSITY.code, lambda nodule: nodule.sizes.mean_hu if nodule.sizes else None
+    ),
+    NoduleMeasurement(
+        "cavity_mm",
+        MILLIMETRES,
+        ("CAVITY", PRIVATE_SCHEME, "Longest diameter of the air space"),
+        lambda nodule: nodule.cavity.air_mm if nodule.cavity else None,
+    ),
+    NoduleMeasurement(
+        "wall_mm",
+        MILLIMETRES,
+        ("WALL", PRIVATE_SCHEME, "Greatest thickness of the wall"),
+        lambda nodule: nodule.cavity.wall_mm if nodule.cavity else None,
+    ),
 )

@@ -1,6 +1,7 @@
 """What one click returns: a JSON-able record and a small mask."""
 
 import hashlib
+import math
 import uuid
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +11,7 @@ from lungtexture.errors import LungTextureError
 from lungtexture.models.manifest import ModelStamp
 from lungtexture.nodules.classes import NO_NODULE, PART_SOLID, SOLID, TEXTURE_NAMES
 from lungtexture.nodules.cube import CUBE_SIDE_MM
+from lungtexture.nodules.marks import MULTILOCULAR, THICK_WALLED, Overrides
 from lungtexture.scan.scan import Scan
 
 Point = tuple[float, float, float]
@@ -17,8 +19,10 @@ Point = tuple[float, float, float]
 OUTLINE, CORE = 1, 2
 THIN_SLICE_MM = 1.5
 """The thickest slices on which Fleischner 2017 has nodules typed and measured."""
-LARGEST_SIZE_MM = 300.0
-"""No chest is wider, so a larger size is a slip of the keyboard."""
+MASS_MM = 30
+"""What is larger, in whole millimetres, is a mass."""
+THICK_WALL_MM = 2.0
+SPICULATED_FROM = 0.5
 
 CLICKED, PROPOSED = "clicked", "proposed"
 ACCEPTED, REJECTED, REPEATED = "accepted", "rejected", "repeated"
@@ -26,6 +30,12 @@ ACCEPTED, REJECTED, REPEATED = "accepted", "rejected", "repeated"
 
 _UUID_ROOT = "2.25"
 _UUID_BYTES = 16
+_ROUNDING_SLACK = 1e-9
+
+
+def rounded(size: float, decimals: int) -> float:
+    """Halves go up, as they do on paper."""
+    return float(math.floor(size * 10**decimals + 0.5 + _ROUNDING_SLACK) / 10**decimals)
 
 
 @dataclass(frozen=True)
@@ -52,25 +62,9 @@ class Cavity:
     air_mm: float
     wall_mm: float
 
-
-@dataclass(frozen=True)
-class Overrides:
-    """What the reader has said. None leaves the model's answer in force."""
-
-    texture: str | None = None
-    diameter_mm: float | None = None
-    solid_diameter_mm: float | None = None
-    benign: bool | None = None  # benign calcification or fat; None until the reader has judged
-    juxtapleural: bool = False
-    suspicious: bool = False  # features that make it Lung-RADS 4X
-
-    def __post_init__(self) -> None:
-        if self.texture is not None and self.texture not in TEXTURE_NAMES:
-            raise LungTextureError(f"'{self.texture}' is not a texture. Use {', '.join(TEXTURE_NAMES)}.")
-        if self.diameter_mm is not None and not 0 < self.diameter_mm <= LARGEST_SIZE_MM:
-            raise LungTextureError(f"A nodule's diameter must be above 0 and at most {LARGEST_SIZE_MM:.0f} mm.")
-        if self.solid_diameter_mm is not None and not 0 <= self.solid_diameter_mm <= LARGEST_SIZE_MM:
-            raise LungTextureError(f"A solid part's diameter must be from 0 to {LARGEST_SIZE_MM:.0f} mm.")
+    @property
+    def thick_walled(self) -> bool:
+        return rounded(self.wall_mm, 1) >= THICK_WALL_MM
 
 
 @dataclass(frozen=True)
@@ -127,6 +121,11 @@ class NoduleFindings:
         return self.is_nodule and self.status == ACCEPTED
 
     @property
+    def turned_down(self) -> bool:
+        """The model sees no nodule at the reader's point, and the reader has neither forced nor rejected it."""
+        return not self.is_nodule and self.status == ACCEPTED
+
+    @property
     def assessed_probabilities(self) -> tuple[float | None, ...]:
         """`probabilities`, with None for a class that the model was not trained on."""
         pairs = zip(TEXTURE_NAMES, self.probabilities, strict=True)
@@ -143,8 +142,32 @@ class NoduleFindings:
         return self.sizes.diameter_mm if self.sizes else None
 
     @property
+    def long_axis_mm(self) -> float | None:
+        return self._outline_in_force.long_axis_mm if self._outline_in_force else None
+
+    @property
+    def short_axis_mm(self) -> float | None:
+        return self._outline_in_force.short_axis_mm if self._outline_in_force else None
+
+    @property
+    def plane(self) -> str | None:
+        return self._outline_in_force.plane if self._outline_in_force else None
+
+    @property
+    def volume_mm3(self) -> float | None:
+        return self._outline_in_force.volume_mm3 if self._outline_in_force and not self.gapped else None
+
+    @property
+    def solid_volume_mm3(self) -> float | None:
+        if self.volume_mm3 is None or self.sizes is None or self.texture == SOLID:
+            return self.volume_mm3
+        if self.texture != PART_SOLID:
+            return 0.0
+        return min(self.sizes.solid_volume_mm3, self.volume_mm3) if self.overrides.solid_diameter_mm is None else None
+
+    @property
     def solid_diameter_mm(self) -> float | None:
-        """All of a solid nodule, the core of a part-solid one, and nothing of a non-solid one."""
+        """A solid nodule's diameter, the longest one of a part-solid nodule's core, and 0 for a non-solid nodule."""
         if self.texture == SOLID or self.diameter_mm is None:
             return self.diameter_mm
         if self.texture != PART_SOLID:
@@ -152,7 +175,31 @@ class NoduleFindings:
         core = self.overrides.solid_diameter_mm
         if core is None and self.sizes:
             core = self.sizes.solid_diameter_mm
-        return None if core is None else min(core, self.diameter_mm)
+        return None if core is None else min(core, self._longest_possible_mm(self.diameter_mm))
+
+    @property
+    def is_mass(self) -> bool:
+        return rounded(self.diameter_mm or 0, 0) > MASS_MM
+
+    @property
+    def is_cystic(self) -> bool:
+        return self.cavity is not None or self.overrides.cyst is not None
+
+    @property
+    def atypical_cyst(self) -> str:
+        """What makes it one, in words, or else nothing. The reader's mark comes before the measured wall."""
+        if self.overrides.cyst:
+            return f"{self.overrides.cyst} cyst" if self.overrides.cyst in (THICK_WALLED, MULTILOCULAR) else ""
+        return f"{THICK_WALLED} cavity" if self.cavity and self.cavity.thick_walled else ""
+
+    @property
+    def model_spiculated(self) -> bool | None:
+        return None if self.spiculation_probability is None else self.spiculation_probability >= SPICULATED_FROM
+
+    @property
+    def spiculated(self) -> bool | None:
+        """None where neither the model nor the reader has judged."""
+        return self.model_spiculated if self.overrides.spiculated is None else self.overrides.spiculated
 
     @property
     def less_reliable(self) -> bool:
@@ -162,6 +209,10 @@ class NoduleFindings:
     @property
     def remarks(self) -> list[str]:
         """The cautions that go wherever this nodule's figures go."""
+        if not self.is_nodule:
+            return (
+                ["the model saw no nodule here: check the point, then force or reject it"] if self.turned_down else []
+            )
         unassessed = [name for name in TEXTURE_NAMES if name not in self.model.assessed]
         by_model = not self.overrides.texture
         cautions = {
@@ -169,13 +220,33 @@ class NoduleFindings:
             f"the model does not assess {' or '.join(unassessed)}": bool(unassessed) and by_model,
             "type checked only on simulation": self.texture in self.model.simulated_only and by_model,
             "no solid part was outlined": self.texture == PART_SOLID and not self.solid_diameter_mm,
+            "the solid part is held to the nodule's length": self._core_is_capped,
             "calcified": self.calcified,
+            "gaps between the slices: sizes are lower bounds, and there is no volume": self.gapped,
             "not seen whole: sizes are lower bounds": self.cut_off,
             f"type and solid part less reliable on {self.thickness_mm:.3g} mm slices": self.less_reliable,
             "class forced: the model saw no nodule here": self.forced,
             "outline edited by the reader": self.edited,
         }
         return [text for text, applies in cautions.items() if applies]
+
+    @property
+    def _outline_in_force(self) -> NoduleSizes | None:
+        """A size of the reader's says that the outline is wrong, and so are its axes and volume."""
+        return self.sizes if self.overrides.diameter_mm is None else None
+
+    @property
+    def _core_is_capped(self) -> bool:
+        given = self.overrides.solid_diameter_mm
+        return self.texture == PART_SOLID and given is not None and given > (self.solid_diameter_mm or given)
+
+    def _longest_possible_mm(self, diameter_mm: float) -> float:
+        """The long axis. Of a reader's diameter it is not known: the outline's shape tells, or the reader's word."""
+        if self.long_axis_mm is not None:
+            return self.long_axis_mm
+        if self.sizes and self.overrides.solid_diameter_mm is None:
+            return diameter_mm * self.sizes.long_axis_mm / self.sizes.diameter_mm
+        return 2 * diameter_mm
 
 
 @dataclass(frozen=True)

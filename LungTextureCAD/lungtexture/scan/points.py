@@ -1,31 +1,57 @@
-"""Points from a table or from Slicer's markups files."""
+"""Points from a table or from Slicer's markups files, and which of them belong to a scan."""
 
 import json
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from lungtexture.errors import LungTextureError
+from lungtexture.scan.scan import ScanOrigin
 from lungtexture.scan.table import Table, parse_table, read_text
 
-_SYSTEMS = {"lps": (1, 1, 1), "ras": (-1, -1, 1)}
+_LPS, _RAS = (1, 1, 1), (-1, -1, 1)
+_MARKUP_SYSTEMS = {"lps": _LPS, "ras": _RAS}
+_LUNA16_AXES = ("coordx", "coordy", "coordz")
+_SYSTEMS = {("l", "p", "s"): _LPS, ("r", "a", "s"): _RAS, _LUNA16_AXES: _LPS}
+_SERIES = "seriesuid"
+_NAMES = ("label", "name", "id")
 _NOT_PLACED = ("0", "3")
+_UID = re.compile(r"\d+(\.\d+){3,}")
 
 
 @dataclass(frozen=True)
 class PointsTable(Table):
-    """`points` are the rows in LPS millimetres."""
+    """`points` are the rows in LPS millimetres, and `path` is their file."""
 
     points: list[tuple[float, float, float]]
+    path: Path
 
     @property
     def names(self) -> list[str]:
-        names = self.column("label", "name", "id") or [""] * len(self.rows)
-        return [name.encode(errors="replace").decode() for name in names]
+        """Without the apostrophe that keeps a spreadsheet from running a name."""
+        return [re.sub(r"^'(?=[-+=@])", "", name) for name in self.text(*_NAMES) or [""] * len(self.rows)]
+
+    @property
+    def images(self) -> list[Path | None]:
+        """The image column. A relative path starts at the table's folder, or else at the working folder."""
+        return [self._located(cell) if cell else None for cell in self.column("image") or [""] * len(self.rows)]
+
+    def only(self, rows: Sequence[int]) -> "PointsTable":
+        cells, places = [self.rows[row] for row in rows], [self.places[row] for row in rows]
+        return PointsTable(self.columns, cells, places, [self.points[row] for row in rows], self.path)
+
+    def _located(self, cell: str) -> Path:
+        if "\0" in cell:
+            raise LungTextureError(f"{self.path.name} has an image cell that is no path. Correct it.")
+        given = _as_path(cell)
+        beside = self.path.parent / given
+        return Path(os.path.realpath(given if os.path.exists(given) and not os.path.exists(beside) else beside))
 
 
 def read_points(path: str | Path) -> PointsTable:
-    """A table with the columns l,p,s or r,a,s, or a Slicer .mrk.json or .fcsv file."""
+    """A table with the columns l,p,s or r,a,s, one of LUNA16's, or a Slicer .mrk.json or .fcsv file."""
     path = Path(path)
     text = read_text(path)
     suffix = path.suffix.lower()
@@ -39,7 +65,66 @@ def read_points(path: str | Path) -> PointsTable:
     table = Table(table.columns, [table.rows[index] for index in placed], [table.places[index] for index in placed])
     system = next(system for system in _SYSTEMS if table.has(system))
     axes = ([sign * mm for mm in table.millimetres(axis)] for axis, sign in zip(system, _SYSTEMS[system], strict=True))
-    return PointsTable(table.columns, table.rows, table.places, list(zip(*axes, strict=True)))
+    return PointsTable(table.columns, table.rows, table.places, list(zip(*axes, strict=True)), path)
+
+
+def points_of_scan(table: PointsTable, origin: ScanOrigin, ct: Path | None) -> PointsTable:
+    """The rows of one scan, which was read from `ct` if that is known. A table of other scans alone is refused."""
+    rows = sorted(set(rows_of_series(table, origin)) & set(_rows_of_image(table, origin, ct)))
+    if table.rows and not rows:
+        named = (table.column("image", _SERIES))[0]
+        raise LungTextureError(
+            f"{table.path.name} names another scan ({named}), and has no point for {ct or 'this one'}. "
+            f"Correct its {'image' if table.has(['image']) else _SERIES} column, or remove that column."
+        )
+    return table.only(rows)
+
+
+def rows_of_series(table: PointsTable, origin: ScanOrigin) -> list[int]:
+    """By the seriesuid column. LUNA16 names each volume file by its UID."""
+    cells = table.column(_SERIES) or [""] * len(table.rows)
+    in_title = _UID.search(origin.title)
+    uid = origin.identifiers.series_uid if origin.identifiers else in_title and in_title[0]
+    if not uid and len(set(cells)) < 2:
+        return list(range(len(cells)))
+    return _chosen(table, cells, [cell == uid for cell in cells])
+
+
+def _rows_of_image(table: PointsTable, origin: ScanOrigin, ct: Path | None) -> list[int]:
+    cells = table.column("image") or [""] * len(table.rows)
+    if ct is None and origin == ScanOrigin() and len(set(cells)) < 2:
+        return list(range(len(cells)))
+    images = dict(zip(cells, table.images, strict=True))
+    is_ours = {cell: bool(image and _names_scan(cell, image, origin, ct)) for cell, image in images.items()}
+    return _chosen(table, cells, [is_ours[cell] for cell in cells])
+
+
+def _chosen(table: PointsTable, cells: list[str], ours: list[bool]) -> list[int]:
+    """A row that names no scan is this one's, unless the table has another."""
+    if all(is_ours or not cell for cell, is_ours in zip(cells, ours, strict=True)):
+        return list(range(len(cells)))
+    if "" in cells:
+        raise LungTextureError(f"{table.places[cells.index('')]} names no scan, while other rows do. Fill it in.")
+    return [row for row, is_ours in enumerate(ours) if is_ours]
+
+
+def _names_scan(cell: str, image: Path, origin: ScanOrigin, ct: Path | None) -> bool:
+    """By its path or, where nothing lies there because the table has been moved, by how the scan's path ends."""
+    paths = [Path(os.path.realpath(path)) for path in ([ct] if ct else [])]
+    if origin.dicom_files:
+        paths.append(Path(os.path.realpath(os.path.commonpath(origin.dicom_files))))
+        if any(path.is_relative_to(image) for path in paths):
+            return True
+    if not paths:
+        return image.name == origin.title
+    if os.path.exists(image):
+        return image in paths
+    parts = _as_path(cell).parts
+    return any(path.parts[-len(parts) :] == parts for path in paths)
+
+
+def _as_path(cell: str) -> Path:
+    return Path(os.path.expanduser(cell.replace("\\", "/")))
 
 
 def _from_markups(text: str, name: str) -> Table:
@@ -48,44 +133,19 @@ def _from_markups(text: str, name: str) -> Table:
         for markup in json.loads(text)["markups"]:
             if markup["type"] != "Fiducial":
                 raise LungTextureError(f"{name} holds a markup of type {markup['type']}. Save a point list.")
-            signs = _SYSTEMS[markup.get("coordinateSystem", "LPS").lower()]
+            signs = _MARKUP_SYSTEMS[markup.get("coordinateSystem", "LPS").lower()]
             for point in markup.get("controlPoints", []):
                 if point.get("positionStatus", "defined") == "defined":
                     axes = zip("lps", signs, point["position"], strict=True)
                     rows.append(
                         {"label": str(point.get("label", ""))} | {a: str(sign * float(mm)) for a, sign, mm in axes}
                     )
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
         raise LungTextureError(f"{name} is not a whole Slicer point list. Save it again as .mrk.json.") from error
     return Table(["label", *"lps"], rows, [f"{name}, point {number + 1}" for number in range(len(rows))])
 
 
 def _fiducials_as_table(text: str) -> str:
-    """An .fcsv file names its coordinate system and its columns in comments, and has two more than it names."""
+    """An .fcsv file names its coordinate system and its columns in comments, and may have two more than it names."""
     axes = "l,p,s" if re.search(r"^# CoordinateSystem = (LPS|1)", text, re.MULTILINE) else "r,a,s"
-    return re.sub(r"^# columns = id,x,y,z(.*)", rf"id,{axes}\1,defined,auto_created", text, flags=re.MULTILINE)
-
-
-def image_paths(table: PointsTable, path: Path) -> list[Path | None]:
-    """The image column. A relative path starts at the table's folder, or else at the working folder."""
-
-    def located(cell: str) -> Path:
-        given = Path(cell.replace("\\", "/")).expanduser()
-        beside = path.parent / given
-        return (given if given.exists() and not beside.exists() else beside).resolve()
-
-    return [located(cell) if cell else None for cell in table.column("image")]
-
-
-def points_of_scan(path: Path, ct: Path | None) -> list[tuple[str, tuple[float, float, float]]]:
-    """The names and LPS points in a file. Of a table that covers several scans, only the rows of this one."""
-    table = read_points(path)
-    points = list(zip(table.names, table.points, strict=True))
-    images = image_paths(table, path)
-    if len(set(images)) < 2:
-        return points
-    if ct is None or ct.resolve() not in images:
-        raise LungTextureError(
-            f"{path.name} has points for several images, and none is {ct or 'this scan'}. Check its image column."
-        )
-    return [point for point, image in zip(points, images, strict=True) if image == ct.resolve()]
+    return re.sub(r"^# columns = (id|label),x,y,z(.*)", rf"\1,{axes}\2,defined,auto_created", text, flags=re.MULTILINE)

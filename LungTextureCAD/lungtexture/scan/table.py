@@ -13,6 +13,11 @@ from lungtexture.errors import LungTextureError
 
 _DELIMITERS = ",;\t| "
 _FARTHEST_MM = 10_000
+_TOTALS = ("total", "totals", "sum")
+_TOTAL_SLACK = 0.51
+"""A spreadsheet may show a total without its decimals."""
+_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[A-ZÀ-Þ/0]+[!?]?|#{3,}")
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,23 @@ class Table:
 
     def column(self, *names: str) -> list[str]:
         """The cells under the first of these headings that the table has, however it spells them. Else none."""
-        found = (column for name in names for column in self.columns if _heading(column) == name)
+        found = (column for name in names for column in self.columns if heading_key(column) == name)
         column = next(found, None)
         return [] if column is None else [row[column] for row in self.rows]
 
+    def text(self, *names: str) -> list[str]:
+        """A column that will be shown or written again, so that no letter of it may be lost."""
+        cells = self.column(*names)
+        for cell, place in zip(cells, self.places, strict=False):
+            if _NOT_UTF8.search(cell):
+                raise LungTextureError(
+                    f"{place}: '{_NOT_UTF8.sub('?', cell)}' is not UTF-8, but Windows-1252 or another encoding. "
+                    "Save the table as CSV UTF-8."
+                )
+        return cells
+
     def has(self, names: Sequence[str]) -> bool:
-        return set(names) <= set(map(_heading, self.columns))
+        return set(names) <= set(map(heading_key, self.columns))
 
     def millimetres(self, name: str) -> list[float]:
         return [_millimetres(cell, place) for cell, place in zip(self.column(name), self.places, strict=True)]
@@ -47,19 +63,21 @@ def read_text(path: Path) -> str:
 def parse_table(text: str, name: str, headers: Sequence[Sequence[str]]) -> Table:
     """The table from the first line that has all the headings of one of `headers`."""
     (_, headings), *body = _from_header_on(text, name, headers)
-    keys = [_heading(heading) for heading in headings]
+    keys = [heading_key(heading) for heading in headings]
     if repeated := [key for key in keys if key and keys.count(key) > 1]:
         raise LungTextureError(f"{name} has two columns named {repeated[0]}. Rename or remove one.")
-    rows = []
+    rows: list[list[str]] = []
     places = []
     for number, cells in body:
+        if _is_aside(cells) or _is_total(cells, rows):
+            continue
         if any(cells[len(keys) :]):
             raise LungTextureError(
                 f"{name}, line {number} has more cells than the header. "
                 "Write decimals with a point, and put text that has a comma in quotes."
             )
         cells = (cells + [""] * len(keys))[: len(keys)]
-        if list(map(_heading, cells)) != keys and not _is_aside(cells):
+        if list(map(heading_key, cells)) != keys:
             rows.append(cells)
             places.append(f"{name}, line {number}")
     used = [index for index, key in enumerate(keys) if key or any(cells[index] for cells in rows)]
@@ -77,33 +95,56 @@ def _from_header_on(text: str, name: str, headers: Sequence[Sequence[str]]) -> l
             continue
         lines = [(number, cells) for number, cells in lines if any(cells)]
         for start, (_, cells) in enumerate(lines):
-            if any(set(header) <= set(map(_heading, cells)) for header in headers):
+            if any(set(header) <= set(map(heading_key, cells)) for header in headers):
                 return lines[start:]
     wanted = " or ".join(",".join(header) for header in headers)
     raise LungTextureError(f"{name} has no header with the columns {wanted}. Name them so, and save it as CSV UTF-8.")
 
 
 def _is_aside(cells: list[str]) -> bool:
-    """A comment, a row of units, or a spreadsheet's row of totals."""
-    words = [cell.lower().strip("()[]:") for cell in cells]
-    numbers = any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in cells)
-    return words[0] in ("total", "sum") or (not numbers and (cells[0].startswith("#") or "mm" in words))
+    """A comment, or a row of units. A formula that failed also starts with #, and is a row like any other."""
+    if any(number_in(cell) is not None for cell in cells):
+        return False
+    if _SPREADSHEET_ERROR.fullmatch(cells[0]):
+        return not any(cells[1:]) and not cells[0].endswith(("!", "?"))
+    return cells[0].startswith("#") or "mm" in map(_word, cells)
 
 
-def _heading(cell: str) -> str:
-    """'L (mm)', 'l_mm' and '# L' are all 'l'."""
-    return re.sub(r"^#\s*|[\s_]*[(\[]?(?<![a-z])mm[)\]]?$", "", cell.strip().lower())
+def _is_total(cells: list[str], above: list[list[str]]) -> bool:
+    """A spreadsheet's row of totals. A row that is only named so does not add up."""
+    if _word(cells[0]) not in _TOTALS or not above:
+        return False
+    for cell, *column in zip(cells, *above, strict=False):
+        total = number_in(cell)
+        if total is not None and abs(total - sum(number_in(each) or 0 for each in column)) > _TOTAL_SLACK:
+            return False
+    return True
 
 
-def _millimetres(cell: str, place: str) -> float:
-    """A lone comma is a decimal comma: coordinates are too small to have their thousands marked."""
+def _word(cell: str) -> str:
+    return cell.lower().strip("()[]:")
+
+
+def heading_key(cell: str) -> str:
+    """'L (mm)', 'l_mm' and '# L' are all 'l', and 'Upper lobe' is 'upper_lobe'."""
+    words = re.sub(r"[\s_-]+", "_", cell.lower().strip().removeprefix("#").strip())
+    return re.sub(r"_?[(\[]?(?<![a-z])mm[)\]]?$", "", words)
+
+
+def number_in(cell: str) -> float | None:
+    """A length, or None. A lone comma is a decimal comma: lengths are too small to have their thousands marked."""
     text = re.sub(r"\s|mm$|^'", "", unicodedata.normalize("NFKC", cell).lower()).replace("−", "-").replace("–", "-")
     if "," in text and "." in text:
         text = text.replace("," if text.index(",") < text.index(".") else ".", "")
     try:
         value = float(text.replace(",", "."))
     except ValueError:
-        value = math.nan
-    if not abs(value) < _FARTHEST_MM:
+        return None
+    return value if math.isfinite(value) and "_" not in text else None
+
+
+def _millimetres(cell: str, place: str) -> float:
+    value = number_in(cell)
+    if value is None or abs(value) >= _FARTHEST_MM:
         raise LungTextureError(f"{place}: '{cell}' is not a coordinate. Give a number in millimetres, such as -115.8.")
     return value
