@@ -218,6 +218,7 @@ set(MODULE_PYTHON_RESOURCES
   lungtexture/models/bundled/patterns.json
   lungtexture/models/bundled/patterns.pt
   lungtexture/training/patterns/findings.csv
+  lungtexture/training/patterns/masses.csv
   )
 
 slicerMacroBuildScriptedModule(

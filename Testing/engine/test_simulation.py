@@ -62,7 +62,7 @@ def test_some_fibrosis_has_honeycombing_and_nothing_else_does(phantom):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("lesion", lesions.LESIONS)
+@pytest.mark.parametrize("lesion", [lesions.bulla, lesions.mass, lesions.collapse])
 def test_a_lesion_is_air_or_tissue_and_stays_lung(phantom, lesion, seed):
     canvas, side = healthy_canvas(phantom, seed), phantom.lungs[66:68] == 1
     lesion(canvas, side)

@@ -16,7 +16,7 @@ FAINTEST_STRENGTH = 0.4
 """Where the disease fades below this, the lung still counts as normal."""
 
 
-def paint_fibrosis(canvas: Canvas, region: np.ndarray) -> None:
+def paint_fibrosis(canvas: Canvas, region: np.ndarray, honeycomb_chance: float = HONEYCOMB_CHANCE) -> None:
     rng = canvas.rng
     strength = _strength(canvas, region)
     hazy = rng.random() < HAZY_CHANCE
@@ -27,7 +27,7 @@ def paint_fibrosis(canvas: Canvas, region: np.ndarray) -> None:
     _dilate_bronchioles(canvas, strength, np.clip(rng.normal(1.2 if hazy else 0.2, 0.5), 0, 1.3))
     _roughen_pleura(canvas, strength)
     painted = region & (strength > FAINTEST_STRENGTH)
-    if rng.random() < HONEYCOMB_CHANCE:
+    if rng.random() < honeycomb_chance:
         _honeycomb(canvas, painted)
     _dilate_bronchi(canvas, region, strength)
     canvas.painted[painted] = FIBROSIS.value

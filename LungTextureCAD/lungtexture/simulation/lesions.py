@@ -48,6 +48,3 @@ def _depth_in_ball(canvas: Canvas, side: np.ndarray, radius_mm: float, lumpiness
     centre = canvas.rng.choice(np.argwhere(side)) * canvas.spacing
     z, y, x = (axis - at for axis, at in zip(canvas.position_mm, centre, strict=True))
     return np.asarray(radius_mm * (1 + lumpiness * canvas.rough(radius_mm)) - np.sqrt(z * z + y * y + x * x))
-
-
-LESIONS = (bulla, mass, collapse)

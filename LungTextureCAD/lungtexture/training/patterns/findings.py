@@ -2,6 +2,7 @@
 
 A row names a scan or a patient. With an outline (x y pairs in millimetres from the slice's corner) it says what the
 lung inside may be, and later rows cover earlier ones. Without one it says what the scan shows or does not.
+masses.csv has a point in each solid mass of the whole series.
 """
 
 from functools import cache
@@ -15,6 +16,7 @@ from lungtexture.training.patterns import outlines
 from lungtexture.training.patterns.cases import read_rows
 
 TABLE = Path(__file__).with_name("findings.csv")
+MASSES = Path(__file__).with_name("masses.csv")
 HAS_EMPHYSEMA, NO_EMPHYSEMA, HAS_OPACITIES, UNUSABLE = "emphysema", "no emphysema", "opacities", "unusable"
 EVERYWHERE = "all"
 ROUGHNESS_PIXELS = 2
@@ -28,6 +30,11 @@ def _rows() -> list[dict[str, str]]:
 
 def rows_about(*names: str) -> list[dict[str, str]]:
     return [row for row in _rows() if row["id"] in names]
+
+
+def masses_in(name: str) -> list[list[float]]:
+    """LPS points."""
+    return [[float(row[axis]) for axis in "lps"] for row in read_rows(MASSES, "id") if row["id"] == name]
 
 
 def stated(*names: str) -> set[str]:

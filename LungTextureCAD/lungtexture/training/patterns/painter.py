@@ -20,7 +20,11 @@ SHARES = {SERIES: 0.58, CROPS: 0.2}
 LABELLED_SHARE = 0.22
 PATTERN_CHANCES = {EMPHYSEMA: 0.18, GROUND_GLASS: 0.26, FIBROSIS: 0.27, MICRONODULES: 0.13, CONSOLIDATION: 0.16}
 PATTERN_COUNT_CHANCES = (0.27, 0.48, 0.21, 0.04)
-EFFUSION_CHANCE, LESION_CHANCE, HARMLESS_CHANCE, GRAFT_CHANCE, ONE_LUNG_CHANCE = 0.1, 0.14, 0.18, 0.22, 0.25
+EFFUSION_CHANCE, HARMLESS_CHANCE, GRAFT_CHANCE, ONE_LUNG_CHANCE = 0.08, 0.18, 0.22, 0.25
+LESION_CHANCES = {lesions.bulla: 0.05, lesions.mass: 0.1, lesions.collapse: 0.11}
+"""Collapse is painted more often than effusion, since in doubt the network leaves out what it has seen less."""
+HONEYCOMBED_CHANCE = 0.4
+"""Of painted fibrosis, which then has honeycombing for certain. The rest has it by the simulator's own chance."""
 ROUGHENED_CHANCE = 0.4
 MOSAIC_SHARE = 0.03
 FEWEST_LUNG_PIXELS, FEWEST_FREE_PIXELS, LARGE_LUNG_PIXELS = 300, 100, 5000
@@ -97,8 +101,9 @@ class Painter(torch.utils.data.IterableDataset[Example]):
         else:
             _paint_patterns(canvas, allowed, side)
         _roughen_beside_fibrosis(canvas, allowed)
-        if whole_lung and rng.random() < LESION_CHANCE and (side & canvas.lungs).any():
-            lesions.LESIONS[rng.integers(len(lesions.LESIONS))](canvas, side & canvas.lungs)
+        for lesion, chance in LESION_CHANCES.items():
+            if whole_lung and rng.random() < chance and (side & canvas.lungs).any():
+                lesion(canvas, side & canvas.lungs)
 
         painted = canvas.painted > 0
         allowed[painted] = (allowed & bits.OUTSIDE | bits.of_map(canvas.painted, canvas.honeycombing))[painted]
@@ -118,7 +123,10 @@ def _paint_patterns(canvas: Canvas, allowed: np.ndarray, side: np.ndarray) -> No
             free &= side
         if free.sum() > FEWEST_FREE_PIXELS:
             region = diseases.usual_region(canvas, pattern, free)
-            diseases.paint(canvas, pattern, region)
+            if pattern is FIBROSIS and rng.random() < HONEYCOMBED_CHANCE:
+                fibrosis.paint_fibrosis(canvas, region, honeycomb_chance=1)
+            else:
+                diseases.paint(canvas, pattern, region)
             if pattern is EMPHYSEMA:
                 allowed[region & maybe_destroyed(canvas.hu, canvas.lungs)] |= bits.EMPHYSEMA
 

@@ -15,7 +15,7 @@ from lungtexture.case_table import case_tables, rows_of
 from lungtexture.engine import Engine
 from lungtexture.errors import LungTextureError
 from lungtexture.files import write_atomically
-from lungtexture.scan.geometry import axial_view
+from lungtexture.scan.geometry import axial_view, on_grid
 from lungtexture.scan.scan import Scan
 from lungtexture.training.patterns import findings, rule_labels, slices
 from lungtexture.training.patterns.cases import (
@@ -83,8 +83,9 @@ def prepare(folders: list[Path], series: tuple[Path, Path] | None, work: Path) -
         rows = read_rows(table, "id", "pattern_use")
         for row in rows:
             if row["pattern_use"] == "train":
-                make = partial(_series, folder / row["id"], row)
-                paths.append(_cached(cache, row["id"], [table], make, findings.rows_about(row["id"])))
+                make = partial(_series, folder / row["id"], row, engine)
+                about = [*findings.rows_about(row["id"]), *findings.masses_in(row["id"])]
+                paths.append(_cached(cache, row["id"], [table], make, about))
         # Crops are not split into folds, so they leave out every patient that a model may be scored on.
         scored = {row["id"] for row in rows if row["pattern_use"] != "train"}
         paths += _crop_files(cache, folders, scored | {lone.patient for lone in lone_slices})
@@ -111,13 +112,18 @@ def _is_pictured(scan: Scan) -> bool:
     return bool(scan.voxels.max() < HIGHEST_PICTURED_HU)
 
 
-def _series(folder: Path, row: dict[str, str]) -> Prepared:
+def _series(folder: Path, row: dict[str, str], engine: Engine) -> Prepared:
     from lungtexture.scan.reading import read_scan
 
     stated = findings.stated(row["id"])
     if any(word in row.get("appearance_model_labelled", "") for word in OPACITY_WORDS):
         stated.add(findings.HAS_OPACITIES)
-    made = rule_labels.from_series(axial_view(read_scan(folder)).scan, stated, np.random.default_rng(0))
+    scan = axial_view(read_scan(folder)).scan
+    masses = np.zeros(scan.voxels.shape, np.uint8)
+    for point in findings.masses_in(row["id"]):
+        if outline := engine.read_nodule(scan, point).mask:
+            masses |= on_grid(outline, scan.affine, masses.shape)
+    made = rule_labels.from_series(scan, masses, stated, np.random.default_rng(0))
     return Prepared(SERIES, patient_of(row["id"]), None, made, credit_for(row["id"], row))
 
 

@@ -20,6 +20,7 @@ THICKEST_SLAB_MM = 5.0
 HILA_RADII_MM = (55, 68)
 PARTIAL_VOLUME_MM = 6.0
 """Lung that ends this near above or below is hazy from the diaphragm or a rib."""
+MASS_ABOVE_HU, MASS_RIM_ABOVE_HU, MASS_RIM_PIXELS = -200, -700, 5
 TILE_PIXELS, TILES_ACROSS = 72, 4
 
 
@@ -34,19 +35,23 @@ def by_density(hu: np.ndarray, lung: np.ndarray, stated: set[str], may_be_opaque
     return allowed
 
 
-def from_series(scan: Scan, stated: set[str], rng: np.random.Generator) -> Slices:
-    """A whole scan to paint into. Most thin slices stay thin, and the others are averaged to a random thickness."""
+def from_series(scan: Scan, masses: np.ndarray, stated: set[str], rng: np.random.Generator) -> Slices:
+    """A whole scan to paint into. Most thin slices stay thin, and the others are averaged to a random thickness.
+
+    `masses`, on the scan's grid, are lung however dense they are.
+    """
     spacing = float(scan.spacing[2])
     step = max(round(LEVELS_EVERY_MM / spacing), 1)
     count = len(scan.voxels[::step])
     depths = rng.integers(1, max(int(THICKEST_SLAB_MM / spacing), 1) + 1, count)
     depths[rng.random(count) > THICKENED_SHARE] = 1
     slabs = [scan.voxels[index * step :][:depth].mean(0, np.float32) for index, depth in enumerate(depths)]
-    (hu,) = on_network_grid(Scan(np.stack(slabs), scan.affine))
+    hu, masses = on_network_grid(Scan(np.stack(slabs), scan.affine), masses[::step])
     air, airways = outlines.aerated_lung(hu)
     near_lung = ndimage.maximum_filter1d(air.any((1, 2)), 5)
     apart_mm = np.where(near_lung, KEPT_EVERY_MM, KEPT_WITHOUT_LUNG_EVERY_MM)
-    kept = np.flatnonzero(np.arange(count) % np.maximum(np.rint(apart_mm / spacing / step), 1) == 0)
+    on_the_beat = np.arange(count) % np.maximum(np.rint(apart_mm / spacing / step), 1) == 0
+    kept = np.flatnonzero(on_the_beat | masses.any((1, 2)))
 
     closed = [outlines.with_vessels(plane) for plane in outlines.split_sides(hu[kept], air[kept])]
     sides, bays = map(np.stack, zip(*closed, strict=True))
@@ -61,7 +66,18 @@ def from_series(scan: Scan, stated: set[str], rng: np.random.Generator) -> Slice
     allowed[(bays | slivers) & beyond_hila] = bits.UNKNOWN
     gas = np.stack([outlines.loose_gas(plane, side > 0) for plane, side in zip(hu[kept], sides, strict=True)])
     allowed[gas], sides[gas] = bits.UNKNOWN, 0
+    _label_masses(masses[kept] > 0, hu[kept], allowed, sides)
     return cropped(hu[kept], allowed, sides, (depths[kept] - 1) * spacing + (scan.info.thickness_mm or spacing))
+
+
+def _label_masses(masses: np.ndarray, hu: np.ndarray, allowed: np.ndarray, sides: np.ndarray) -> None:
+    """A mass is consolidation, in the nearest lung. Its rim may be anything."""
+    for level in np.flatnonzero(masses.any((1, 2)) & sides.any((1, 2))):
+        allowed[level][outlines.grow(masses[level], MASS_RIM_PIXELS) & (hu[level] > MASS_RIM_ABOVE_HU)] = bits.UNKNOWN
+        inner = ~outlines.grow(~masses[level], 1) & (hu[level] > MASS_ABOVE_HU)
+        nearest = ndimage.distance_transform_edt(sides[level] == 0, return_distances=False, return_indices=True)
+        sides[level][inner] = sides[level][tuple(nearest)][inner]
+        allowed[level][inner] = bits.CONSOLIDATION
 
 
 def from_crop(scan: Scan, name: str, stated: set[str]) -> Slices:
