@@ -1,5 +1,6 @@
 import pickle
 import shutil
+import struct
 
 import numpy as np
 import pydicom
@@ -263,6 +264,8 @@ def test_phases_in_one_series_are_refused_as_4d(small, tmp_path):
         ({"ImageType": ["DERIVED", "SECONDARY", "MIP"]}, "a projection"),
         ({"ImageType": ["DERIVED", "SECONDARY", "DOSE_INFO"]}, "a dose report"),
         ({"RescaleType": "MGML"}, "a dual-energy map"),
+        ({"RescaleType": "HU_MOD"}, "Rescale Type HU_MOD"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "MAT_SPECIFIC"]}, "map of a material"),
     ],
 )
 def test_other_images_are_refused_alone_and_skipped_beside_a_ct(small, tmp_path, tags, cause):
@@ -306,3 +309,73 @@ def test_a_series_that_claims_too_much_is_refused_unread(small, tmp_path):
         dataset.Rows = dataset.Columns = 30000
     with pytest.raises(LungTextureError, match="limit"):
         read_scan(write_series(slices, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("second", "offset_mm"), [(np.s_[:], 2), (np.s_[:13], 1.1), (np.s_[:13], 0)], ids=["between", "overlap", "in place"]
+)
+def test_acquisitions_that_scan_a_stretch_twice_are_two_scans(small, tmp_path, second, offset_mm):
+    same = {"SeriesInstanceUID": "1.2", "StudyInstanceUID": "1.3"}
+    first = ct_slices(small, AcquisitionNumber=1, **same)[0 if offset_mm == 2 else 10 :]
+    again = ct_slices(Scan(small.voxels + 5, small.affine), AcquisitionNumber=2, **same)[second]
+    for dataset in again:
+        dataset.ImagePositionPatient[2] += offset_mm
+    with pytest.raises(SeveralSeriesError, match="acquisition 2"):
+        read_scan(write_series(first + again, tmp_path))
+    assert np.array_equal(read_scan(tmp_path, 2).voxels, small.voxels[second] + 5)
+
+
+@pytest.mark.parametrize(
+    "tags", [{"VolumeBasedCalculationTechnique": "MAX_IP"}, {"FrameType": ["DERIVED", "PRIMARY", "VOLUME", "MAXIMUM"]}]
+)
+def test_an_enhanced_projection_is_refused(small, tmp_path, tags):
+    dataset, kind = enhanced(ct_slices(small)[:3]), pydicom.Dataset()
+    kind.update(tags)
+    dataset.SharedFunctionalGroupsSequence[0].CTImageFrameTypeSequence = [kind]
+    with pytest.raises(LungTextureError, match="a projection"):
+        read_scan(write_series([dataset], tmp_path))
+
+
+def test_a_prone_monoenergetic_series_is_read(small, tmp_path):
+    tags = {"PatientPosition": "FFP", "ImageType": ["DERIVED", "PRIMARY", "AXIAL", "VMI"], "RescaleType": "HU"}
+    assert read_scan(write_series(ct_slices(small, **tags)[:2], tmp_path)).info.prone
+
+
+def test_monochrome1_in_lossless_jpeg(small, tmp_path):
+    slices = [jpeg(dataset, "JPEG", tmp_path / "scratch") for dataset in ct_slices(small)[:2]]
+    for dataset in slices:
+        dataset.PhotometricInterpretation = "MONOCHROME1"
+    assert np.array_equal(read_scan(write_series(slices, tmp_path)).voxels, small.voxels[:2])
+
+
+def twelve_bit_jpeg(blocks):
+    """An image of even 8 x 8 blocks. The code of each step between them is its length in four bits."""
+
+    def segment(marker, content):
+        return struct.pack(">BBH", 0xFF, marker, len(content) + 2) + content
+
+    bits = ""
+    for step in np.diff(blocks.ravel(), prepend=2048).tolist():
+        length = step.bit_length()
+        bits += f"{length:04b}" + (f"{(step - (step < 0)) % 2**length:0{length}b}" if step else "") + "0"
+    bits += "1" * (-len(bits) % 8)
+    header = (
+        segment(0xDB, bytes([0] + [8] * 64))
+        + segment(0xC1, struct.pack(">BHH4B", 12, *(8 * side for side in blocks.shape), 1, 1, 0x11, 0))
+        + segment(0xC4, bytes([0x00, 0, 0, 0, 13, *[0] * 12, *range(13)]))
+        + segment(0xC4, bytes([0x10, 1, *[0] * 15, 0]))
+        + segment(0xDA, bytes([1, 1, 0, 0, 63, 0]))
+    )
+    return b"\xff\xd8" + header + int(bits, 2).to_bytes(len(bits) // 8).replace(b"\xff", b"\xff\x00") + b"\xff\xd9"
+
+
+def test_lossy_jpeg_of_twelve_bits(small, tmp_path):
+    blocks = small.voxels[0, ::8, :80:8]
+    expected = Scan(blocks.repeat(8, 0).repeat(8, 1)[None], small.affine)
+    (dataset,) = ct_slices(expected, BitsStored=12, HighBit=11)
+    dataset.file_meta.TransferSyntaxUID = uid.JPEGExtended12Bit
+    dataset.PixelData = encapsulate([twelve_bit_jpeg(blocks + 1024)])
+    dataset["PixelData"].VR = "OB"
+    read = read_scan(write_series([dataset], tmp_path))
+    assert_same(read, expected)
+    assert read.info.lossy

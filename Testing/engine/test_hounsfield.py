@@ -33,6 +33,9 @@ NOT_CT = {
     "z-scores": (lambda hu: (hu - hu.mean()) / hu.std(), "normalised"),
     "stretched to 16 bits": (lambda hu: np.interp(hu, (-1024, 1500), (-32768, 32767)).astype(np.int16), "rescaled"),
     "soft-tissue window": (lambda hu: hu.clip(-160, 240), "windowed"),
+    "clipped": (lambda hu: hu.clip(-500, 800), "clipped at -500"),
+    "clipped below lung": (lambda hu: hu.clip(-900), "clipped at -900"),
+    "stretched": (lambda hu: np.interp(hu, (-1024, 3071), (-1024, 1024)), "rescaled"),
     "MR": (lambda hu: ((hu + 1024) * 0.4).astype(np.uint16), "MR"),
     "PET": (lambda hu: ndimage.gaussian_filter((hu + 1024.0) ** 2 / 200, (0, 3, 3)), "PET"),
     "label map": (lambda hu: np.digitize(hu, (-900, -500, 200)).astype(np.uint8), "label map"),
@@ -87,3 +90,16 @@ def test_a_single_frontal_image_is_a_scout(phantom):
 def test_spacing_in_another_unit_is_refused(phantom, scale):
     with pytest.raises(LungTextureError, match="millimetres"):
         check_volume(phantom.scan.voxels, phantom.scan.affine * [scale, scale, scale, 1])
+
+
+def test_pixels_too_large_for_a_person_are_refused(phantom):
+    with pytest.raises(LungTextureError, match="millimetres"):
+        check_volume(phantom.scan.voxels[:, ::8, ::8], np.diag([23, 23, 2.5, 1]))
+
+
+@pytest.mark.parametrize("signs", [(1, 1, 1, 1), (-1, -1, 1, 1)])
+def test_an_array_saved_without_its_geometry_is_refused(phantom, signs):
+    square = phantom.scan.voxels[::20, :, 40:296]
+    check_volume(square, phantom.scan.affine * [1, 1, 0.5, 1])
+    with pytest.raises(LungTextureError, match="without its geometry"):
+        check_volume(square, np.diag(signs))

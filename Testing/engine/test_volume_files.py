@@ -1,5 +1,8 @@
+import gzip
 import os
+import re
 import struct
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.volume_files import read_volume, write_nrrd
+from lungtexture.scan.volume_headers import check_volume_file
 
 FORMATS = [("nrrd", False), ("nrrd", True), ("nii", False), ("nii.gz", True), ("mha", False), ("mha", True)]
 
@@ -131,3 +135,70 @@ def test_an_nrrd_that_the_disk_cuts_short_is_an_error_and_no_file(small, tmp_pat
     with pytest.raises(OSError, match=r"ct\.nrrd could not be written in full"):
         write_nrrd(small, tmp_path / "ct.nrrd")
     assert list(tmp_path.iterdir()) == []
+
+
+def refused_by_both(path, cause):
+    for read in (read_scan, check_volume_file):
+        with pytest.raises(LungTextureError, match=cause):
+            read(path)
+
+
+@pytest.mark.parametrize("dropped", [b"TransformMatrix|AnatomicalOrientation", b"ElementSpacing"])
+def test_metaimage_without_its_geometry_is_refused(small, tmp_path, dropped):
+    path = write_volume(small, tmp_path / "ct.mhd")
+    check_volume_file(path)
+    path.write_bytes(re.sub(b"(%s) = .*\n" % dropped, b"", path.read_bytes()))
+    refused_by_both(path, "right and left are unknown")
+
+
+@pytest.mark.parametrize("sform_code", [1, 2])
+@pytest.mark.parametrize(("offset", "value"), [(76, -1), (80, 8), (280, 4)], ids=["upside down", "size", "mirrored"])
+def test_a_qform_and_an_sform_that_disagree_are_refused(small, tmp_path, sform_code, offset, value):
+    path = write_volume(small, tmp_path / "ct.nii")
+    patch(path, 254, "<h", sform_code)
+    check_volume_file(path)
+    patch(path, offset, "<f", value)
+    refused_by_both(path, "two geometries that disagree")
+
+
+@pytest.mark.parametrize("suffix", ["nrrd", "nhdr", "nii.gz", "mha", "mhd"])
+@pytest.mark.parametrize("damage", ["one bit", "a zeroed block"])
+def test_damage_within_a_compressed_file_is_refused(small, tmp_path, suffix, damage):
+    path = write_volume(small, tmp_path / f"ct.{suffix}", compressed=True)
+    check_volume_file(path)
+    data = max(tmp_path.iterdir(), key=os.path.getsize)
+    middle = data.stat().st_size // 2
+    if damage == "one bit":
+        patch(data, middle, "B", data.read_bytes()[middle] ^ 0x10)
+    else:
+        patch(data, middle, "512x")
+    refused_by_both(path, "damaged")
+
+
+@pytest.mark.parametrize(("right", "wrong"), [(b"NDims = 3", b"NDims = -1"), (b"LOCAL\n", b"LOCAL")])
+def test_a_metaimage_header_on_which_itk_would_crash_is_refused(small, tmp_path, right, wrong):
+    path = write_volume(small, tmp_path / "ct.mha", compressed=True)
+    path.write_bytes(path.read_bytes().replace(right, wrong))
+    refused_by_both(path, "damaged")
+
+
+def test_nifti_is_read_by_its_content_or_refused_by_the_true_cause(small, tmp_path):
+    plain, packed = write_volume(small, tmp_path / "ct.nii"), tmp_path / "other.nii.gz"
+    content = plain.read_bytes()
+    for stored in (content, gzip.compress(content[:5000], 1) + gzip.compress(content[5000:], 1)):
+        packed.write_bytes(stored)
+        assert np.array_equal(read_scan(packed).voxels, small.voxels)
+    patch(plain, 0, "<i4s", 540, b"n+2")
+    refused_by_both(plain, "NIfTI-2")
+    refused_by_both(packed.rename(tmp_path / "other.nii"), r"Rename it to end in \.nii\.gz")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+@pytest.mark.parametrize("suffix", ["nii.gz", "nhdr", "mhd"])
+def test_names_in_latin_1(small, tmp_path, suffix):
+    folder = write_volume(small, tmp_path / "plain" / f"ct.{suffix}").parent.rename(tmp_path / "M\udcfcller")
+    scan = read_scan((folder / f"ct.{suffix}").rename(folder / f"J\udcf6rg.{suffix}"))
+    assert np.array_equal(scan.voxels, small.voxels)
+    assert scan.origin.title == f"Jörg.{suffix}"
+    write_nrrd(small, folder / "copy.nrrd")
+    assert np.array_equal(read_volume(folder / "copy.nrrd").voxels, small.voxels)

@@ -24,8 +24,13 @@ _OTHER_MODALITIES = {
     "SEG": "a segmentation",
     "RTSTRUCT": "a set of contours",
 }
-_PROJECTIONS = {"MIP", "MINIP", "IP", "MAX_IP", "MIN_IP", "VRT", "PROJECTION"}
-_NOT_HOUNSFIELD = {"MGML", "Z_EFF", "ED", "EDW", "PCT"}
+_PROJECTIONS = {"MIP", "MINIP", "IP", "MAX_IP", "MIN_IP", "MAXIMUM", "MINIMUM", "PROJECTION"}
+_RENDERINGS = {"VRT", "VOLUME_RENDER", "SURFACE_RENDER"}
+_MATERIAL_MAPS = re.compile(r"MAT_\w+|EFF_ATOMIC_NUM|ELECTRON_DENSITY|IODINE\w*")
+"""Image types of multi-energy CT. A monoenergetic image is not among them."""
+_NOT_HOUNSFIELD = re.compile(r"HU_MOD|MGML|[MU]G/|Z_?EFF|\bEDW?\b|PCT|%")
+"""Rescale types. HU and "unspecified" have too many spellings to be listed instead."""
+_PRONE_POSITIONS = ("HFP", "FFP")
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")
 PREAMBLE_BYTES = 132
@@ -64,6 +69,7 @@ class Frame:
     identifiers: Identifiers
     lossy: bool
     lossy_ratio: float | None
+    prone: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +112,7 @@ def read_header(path: Path) -> Header | None:
             return Header(path, identity)
         try:
             return Header(path, identity, _frames(path, dataset))
-        except (AttributeError, IndexError, TypeError, ValueError):
+        except Exception:  # It decodes a value only when that is asked for.
             return Header(path, identity)
 
 
@@ -129,6 +135,7 @@ def describe_frames(frames: Sequence[Frame], identity: Identity) -> ScanInfo:
         thickness_mm=max((frame.thickness for frame in frames if frame.thickness), default=None),
         lossy=any(frame.lossy for frame in frames),
         lossy_ratio=max((frame.lossy_ratio for frame in frames if frame.lossy and frame.lossy_ratio), default=None),
+        prone=any(frame.prone for frame in frames),
     )
 
 
@@ -154,7 +161,7 @@ def _identity(dataset: Any) -> Identity:
 def _kind(dataset: Any) -> str:
     sop_class = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
     modality = text_of(dataset, "Modality") or ("CT" if sop_class in _CT_CLASSES or not sop_class else "")
-    image_type = set(re.split(r"[\\ ]", text_of(dataset, "ImageType").upper()))
+    image_type = _image_type(dataset)
     if "Rows" not in dataset and any(known.startswith(sop_class or "") for known in _CT_CLASSES):
         return SLICES  # A CT file that breaks off within its header.
     if sop_class == uid.MediaStorageDirectoryStorage:
@@ -168,11 +175,22 @@ def _kind(dataset: Any) -> str:
     placed = "ImagePositionPatient" in dataset or "PerFrameFunctionalGroupsSequence" in dataset
     if image_type & {"DOSE_INFO", "SCREEN"} or (sop_class and sop_class not in _CT_CLASSES and not placed):
         return "a dose report or another screen capture"
-    if image_type & _PROJECTIONS:
+    if image_type & (_PROJECTIONS | _RENDERINGS):
         return "a projection (MIP or rendering)"
-    if text_of(_group(dataset, 0, "PixelValueTransformationSequence"), "RescaleType") in _NOT_HOUNSFIELD:
-        return "a dual-energy map that is not in Hounsfield units"
+    rescale_type = text_of(_group(dataset, 0, "PixelValueTransformationSequence"), "RescaleType").upper()
+    if _NOT_HOUNSFIELD.search(rescale_type):
+        return f"a dual-energy map that is not in Hounsfield units (Rescale Type {rescale_type})"
+    if any(map(_MATERIAL_MAPS.fullmatch, image_type)):
+        return "a dual-energy map of a material"
     return SLICES
+
+
+def _image_type(dataset: Any) -> set[str]:
+    """The words that say how the image was derived. An enhanced file may have them only with its frames."""
+    holders = dataset, _group(dataset, 0, "CTImageFrameTypeSequence")
+    keywords = "ImageType", "FrameType", "VolumeBasedCalculationTechnique"
+    words = " ".join(text_of(holder, keyword) for holder in holders for keyword in keywords)
+    return set(re.split(r"[\\ ]", words.upper()))
 
 
 def _group(dataset: Any, index: int, keyword: str) -> Any:
@@ -199,7 +217,7 @@ def _frames(path: Path, dataset: Any) -> tuple[Frame, ...]:
     count = int(dataset.get("NumberOfFrames") or 1)
     if not (dataset.Rows and dataset.Columns):
         raise ValueError("an image without pixels")
-    if count > 1 and len(dataset.PerFrameFunctionalGroupsSequence) != count:
+    if count != 1 and len(dataset.PerFrameFunctionalGroupsSequence) != count:
         raise ValueError("frames without a position")
     identifiers = _identifiers(dataset)
     return tuple(_frame(path, dataset, index, identifiers) for index in range(count))
@@ -214,14 +232,16 @@ def _frame(path: Path, dataset: Any, index: int, identifiers: Identifiers) -> Fr
     along_row = (cosine * between_columns for cosine in cosines[:3])
     down_column = (cosine * between_rows for cosine in cosines[3:])
     padding = dataset.get("PixelPaddingValue")
+    thickness = float(measures.get("SliceThickness") or 0)
+    slope, intercept = _numbers((rescale.get("RescaleSlope") or 1, rescale.get("RescaleIntercept") or 0), 2)
     return Frame(
         path=path,
         index=index,
         position=_numbers(_group(dataset, index, "PlanePositionSequence").ImagePositionPatient, 3),
         axes=(*along_row, *down_column),
-        thickness=float(measures.get("SliceThickness") or 0) or None,
-        slope=float(rescale.get("RescaleSlope") or 1),
-        intercept=float(rescale.get("RescaleIntercept") or 0),
+        thickness=thickness if 0 < thickness < math.inf else None,
+        slope=slope,
+        intercept=intercept,
         padding=padding if isinstance(padding, int) else None,
         acquisition="/".join(
             text_of(content, key) for key in ("AcquisitionNumber", "FrameAcquisitionNumber", "StackID")
@@ -230,6 +250,7 @@ def _frame(path: Path, dataset: Any, index: int, identifiers: Identifiers) -> Fr
         identifiers=identifiers,
         lossy=_is_lossy(dataset),
         lossy_ratio=_lossy_ratio(dataset),
+        prone=text_of(dataset, "PatientPosition").upper() in _PRONE_POSITIONS,
     )
 
 

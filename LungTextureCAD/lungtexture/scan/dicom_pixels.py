@@ -1,6 +1,8 @@
 """The pixels of DICOM frames, in Hounsfield units."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import pydicom
 from pydicom.pixels import get_decoder
 
 from lungtexture.errors import LungTextureError
-from lungtexture.scan.dicom_headers import Frame, read_header
+from lungtexture.scan.dicom_headers import Frame
 from lungtexture.scan.hounsfield import AIR_HU, DENSEST_HU
 
 _INT16 = np.iinfo(np.int16)
@@ -20,6 +22,7 @@ _USUAL_OF_CT = {
     "PixelRepresentation": 0,
 }
 """Some anonymisers drop these, and pydicom decodes nothing without them."""
+_PIXEL_KEYWORDS = (*_USUAL_OF_CT, "Rows", "Columns", "NumberOfFrames", "BitsAllocated", "HighBit", "PixelData")
 
 
 def damaged(name: str) -> LungTextureError:
@@ -48,15 +51,31 @@ def _decoded(frame: Frame) -> np.ndarray:
     for keyword, usual in _USUAL_OF_CT.items():
         if dataset.get(keyword) in (None, ""):
             setattr(dataset, keyword, usual)
-    if get_decoder(syntax).is_available:
-        return np.asarray(dataset.pixel_array)
-    import SimpleITK as sitk  # For lossless JPEG, which pydicom cannot decode with what Slicer bundles.
+    if syntax == pydicom.uid.JPEGExtended12Bit or not get_decoder(syntax).is_available:
+        return _decoded_by_itk(dataset, syntax)
+    return np.asarray(dataset.pixel_array)
 
-    values = sitk.GetArrayFromImage(sitk.ReadImage(str(frame.path), imageIO="GDCMImageIO"))
-    # ITK has applied the rescaling of the file's first frame to all of them.
-    header = read_header(frame.path) if frame.index else None
-    first = header.frames[0] if header else frame
-    return np.rint((values.astype(np.float32) - first.intercept) / first.slope).astype(np.int32)
+
+def _decoded_by_itk(dataset: Any, syntax: str) -> np.ndarray:
+    """For lossless and 12-bit JPEG, which pydicom cannot decode with what Slicer bundles.
+
+    ITK gets a file of the pixels alone, since it would rescale all frames like the first, and invert MONOCHROME1.
+    """
+    import SimpleITK as sitk
+
+    bare: Any = pydicom.Dataset()
+    for keyword in _PIXEL_KEYWORDS:
+        if keyword in dataset:
+            bare.add(dataset[keyword])
+    bare.PhotometricInterpretation = "MONOCHROME2"
+    bare.SOPClassUID = pydicom.uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
+    bare.SOPInstanceUID = pydicom.uid.generate_uid()
+    bare.file_meta = pydicom.FileMetaDataset()
+    bare.file_meta.TransferSyntaxUID = syntax
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "pixels.dcm")
+        bare.save_as(path, enforce_file_format=True)
+        return np.asarray(sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO")))
 
 
 def _rescaled(stored: np.ndarray, frame: Frame) -> np.ndarray:

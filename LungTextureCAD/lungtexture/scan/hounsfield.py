@@ -11,12 +11,15 @@ from lungtexture.scan.scan import Scan, ScanInfo
 AIR_HU, DENSEST_HU = -1024, 3071
 MAX_VOXELS = 2_000_000_000
 MAX_EXTENT_MM = 3000.0
-FINEST_SPACING_MM = 0.02
+WIDEST_FIELD_MM = 1200.0
+"""Across the body: well over any gantry's opening."""
+FINEST_SPACING_MM, COARSEST_PIXEL_MM = 0.02, 10.0
 
 _FLATTEST_VOXEL = 0.1
 """Of the volume that square edges would give. A gantry tilts by 30° at most, which gives 0.87."""
 _AXIAL_COSINE = 0.7
 """Within about 45° of axial."""
+_SCANNER_MATRICES = (256, 512, 768, 1024, 2048)
 _SAMPLE_SIZE = 100_000
 _SAMPLED_SLICES = 24
 _PADDING_BELOW_HU = -1100
@@ -40,6 +43,15 @@ _LEAST_AIR = 0.002
 _RAISED_PEAK, _LOWERED_PEAK = 0.05, 0.02
 _PEAK_OVER_VALLEY = 2
 _LEAST_IN_RANGE = 0.75
+_BODY_FIELD_MM = 180.0
+"""A field of view so wide holds more than lung."""
+_CLIPPED_ABOVE_HU = -960
+_CLIPPED_SHARE, _CLIPPED_SHARE_OF_CROP = 0.1, 0.3
+"""So many voxels at the lowest value, where that is above air, have been cut off there."""
+_ABOVE_LUNG_HU = -700
+_LEAST_TISSUE = 0.1
+_MUSCLE_PERCENTILE, _LEAST_MUSCLE_HU = 90, -20
+"""However fat the patient, the densest tenth of the tissue is muscle, blood and bone."""
 
 _USE_ORIGINAL = "Use the original DICOM series, or export the CT again in Hounsfield units."
 
@@ -57,7 +69,9 @@ def check_volume(voxels: np.ndarray, affine: np.ndarray) -> None:
     """Refuse what is not a CT in Hounsfield units. Looks at a sample, so it takes milliseconds at any size."""
     check_shape(voxels.shape[:3], math.prod(voxels.shape[3:]))
     _check_geometry(voxels.shape, np.asarray(affine, float))
-    problem = _value_problem(_sample(voxels))
+    values = _sample(voxels)
+    field_mm = float(np.median(np.linalg.norm(np.asarray(affine)[:3, :3], axis=0) * voxels.shape[::-1]))
+    problem = _value_problem(values) or _scale_problem(values, field_mm >= _BODY_FIELD_MM)
     if problem:
         raise LungTextureError(problem)
 
@@ -106,13 +120,21 @@ def _check_geometry(shape: tuple[int, ...], affine: np.ndarray) -> None:
         raise LungTextureError("This volume is empty. Load a chest CT.")
     spacing = np.linalg.norm(affine[:3, :3], axis=0)
     extent = spacing * shape[::-1]
-    if not (np.isfinite(affine).all() and spacing.min() >= FINEST_SPACING_MM and extent.max() <= MAX_EXTENT_MM):
+    across = np.delete(extent, np.abs(affine[2, :3] / np.maximum(spacing, FINEST_SPACING_MM)).argmax())
+    too_large = extent.max() > MAX_EXTENT_MM or across.max() > WIDEST_FIELD_MM
+    too_coarse = np.median(spacing) > COARSEST_PIXEL_MM
+    if not np.isfinite(affine).all() or spacing.min() < FINEST_SPACING_MM or too_large or too_coarse:
         raise LungTextureError(
             f"Voxels of {' x '.join(f'{mm:.4g}' for mm in spacing)} mm do not fit a CT of a person. "
             "Correct the spacing, which must be in millimetres."
         )
     if abs(np.linalg.det(affine[:3, :3] / spacing)) < _FLATTEST_VOXEL:
         raise LungTextureError(f"The axes of this volume are nearly parallel: its header is damaged. {_USE_ORIGINAL}")
+    if np.array_equal(np.abs(affine), np.eye(4)) and any(shape.count(side) > 1 for side in _SCANNER_MATRICES):
+        raise LungTextureError(
+            "This volume has a scanner's matrix, but voxels of 1 mm at the origin: it was saved without its geometry, "
+            "so sizes and sides would be a guess. Use the DICOM series, or enter the true spacing and origin."
+        )
     if 1 in shape:
         normal = np.cross(*np.delete(affine[:3, :3] / spacing, 2 - shape.index(1), axis=1).T)
         if abs(normal[2]) < _AXIAL_COSINE:
@@ -154,6 +176,26 @@ def _value_problem(values: np.ndarray) -> str | None:
         )
     if _share(values, _ALL_BUT_METAL) < _LEAST_IN_RANGE:
         return f"This image has been rescaled ({span}), so it is not in Hounsfield units. {_USE_ORIGINAL}"
+    return None
+
+
+def _scale_problem(values: np.ndarray, shows_body: bool) -> str | None:
+    """Hounsfield units have two fixed points, air and water."""
+    low = float(values.min())
+    at_lowest = np.count_nonzero(values == low) / values.size
+    if low > _CLIPPED_ABOVE_HU and at_lowest > (_CLIPPED_SHARE if shows_body else _CLIPPED_SHARE_OF_CROP):
+        return (
+            f"This image has been clipped at {low:.0f}, above air and emphysema, so it is not in Hounsfield units. "
+            f"{_USE_ORIGINAL}"
+        )
+    tissue = values[values > _ABOVE_LUNG_HU]
+    if shows_body and tissue.size > _LEAST_TISSUE * values.size:
+        muscle = float(np.percentile(tissue, _MUSCLE_PERCENTILE))
+        if muscle < _LEAST_MUSCLE_HU:
+            return (
+                f"This image has been rescaled (its soft tissue reads {muscle:.0f} or less, and not about 40), "
+                f"so it is not in Hounsfield units. {_USE_ORIGINAL}"
+            )
     return None
 
 

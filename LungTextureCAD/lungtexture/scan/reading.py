@@ -62,7 +62,7 @@ def read_source(source: Source) -> Scan:
         origin = ScanOrigin(dicom_files=files, identifiers=source.frames[0].identifiers)
         return replace(read_stack(source.frames, source.identity), origin=origin)
     volume = read_volume(source.path)
-    return replace(checked_scan(volume.voxels, volume.affine), origin=ScanOrigin(title=source.path.name))
+    return replace(checked_scan(volume.voxels, volume.affine), origin=ScanOrigin(title=source.label))
 
 
 def nothing_found(path: Input, survey: Survey) -> LungTextureError:

@@ -12,7 +12,8 @@ class ScanInfo:
     """What is known of the acquisition, and in `notes` what reading mended. Nothing here identifies the patient.
 
     `lossy` says that the images were compressed with loss, by `lossy_ratio` to 1 where the files tell. If the grid's
-    levels are not the acquired slices, `slice_positions` has an LPS point on each of those.
+    levels are not the acquired slices, `slice_positions` has an LPS point on each of those. `prone` is the position
+    that was entered at the scanner.
     """
 
     kernel: str | None = None
@@ -21,6 +22,7 @@ class ScanInfo:
     lossy: bool = False
     lossy_ratio: float | None = None
     slice_positions: tuple[tuple[float, ...], ...] = ()
+    prone: bool = False
 
     def moved(self, matrix: np.ndarray) -> "ScanInfo":
         """For the scan after a 4 x 4 LPS matrix has been applied to it."""

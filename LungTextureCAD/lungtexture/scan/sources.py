@@ -10,8 +10,10 @@ import numpy as np
 
 from lungtexture.errors import LungTextureError
 from lungtexture.scan.dicom_headers import PREAMBLE_BYTES, SLICES, Frame, Header, Identity, read_header
-from lungtexture.scan.dicom_stack import SAME_PLACE_MM, covers_twice, frames_by_place, slice_normal
-from lungtexture.scan.volume_files import is_volume_file
+from lungtexture.scan.dicom_series import split_series
+from lungtexture.scan.dicom_stack import slice_normal
+from lungtexture.scan.names import readable
+from lungtexture.scan.volume_headers import is_volume_file
 
 Input = str | Path | Sequence[str | Path]
 UNREADABLE = "a folder that may not be read"
@@ -20,19 +22,14 @@ _LABEL_MAPS = ("patterns", "honeycombing", "lungs", "nodules", "readers", "seg")
 _LABEL_MAP_ENDINGS = tuple(f".{name}.nrrd" for name in _LABEL_MAPS)
 _ARCHIVE_ENDINGS = (".zip", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.xz")
 _PLANES = ("sagittal", "coronal", "axial")
-_SAME_AXES_MM = 1e-3
-"""Orientation and spacing are stored with few decimals."""
-_WIDE_STEP_QUANTILE, _UNEVEN_RATIO = 0.9, 1.5
-"""Passes that were made to interleave give even steps. Others give wide ones of so many times the narrowest."""
-_OVERLAPPING_RANGES = 1.25
-"""Parts of one pass add up to its length. Those that add up to this much more cover the same range."""
 
 
 @dataclass(frozen=True)
 class Source:
     """One scan: a volume file, or a stack of DICOM frames. `number` tells it from the others of its input.
 
-    `damaged` are files that may belong to the stack, and cannot be read.
+    `damaged` are files that may belong to the stack, and cannot be read. `acquisition` is named where the stack's
+    series holds others.
     """
 
     path: Path
@@ -40,6 +37,7 @@ class Source:
     frames: tuple[Frame, ...] = ()
     damaged: tuple[Path, ...] = ()
     number: int = 1
+    acquisition: str = ""
 
     @property
     def is_dicom(self) -> bool:
@@ -56,10 +54,11 @@ class Source:
     @property
     def label(self) -> str:
         if self.identity is None or not self.frames:
-            return self.path.name
+            return readable(self.path.name)
         thickness = f" of {self.frames[0].thickness:g} mm" if self.frames[0].thickness else ""
         kernel = f", kernel {self.identity.kernel}" if self.identity.kernel else ""
-        return f"{_series_name(self.identity)}: {len(self.frames)} {self.plane} slices{thickness}{kernel}"
+        part = f", acquisition {self.acquisition}" if self.acquisition else ""
+        return f"{_series_name(self.identity)}: {len(self.frames)} {self.plane} slices{thickness}{kernel}{part}"
 
 
 @dataclass(frozen=True)
@@ -132,9 +131,12 @@ def _add_series(survey: Survey, headers: Sequence[Header]) -> None:
         if identity.kind != SLICES:
             survey.skipped.append(Skipped(str(folder), _series_name(identity), identity.kind))
             continue
-        parts = _stacks([frame for header in members for frame in header.frames])
+        parts = split_series([frame for header in members for frame in header.frames])
+        several = len({frames[0].acquisition for frames in parts if len(frames) > 1}) > 1
         for frames in parts:
-            stacks.append(Source(_common_path([frame.path for frame in frames]), identity, tuple(frames)))
+            path = _common_path([frame.path for frame in frames])
+            acquisition = frames[0].acquisition.strip("/") if several else ""
+            stacks.append(Source(path, identity, tuple(frames), acquisition=acquisition))
     for stack in stacks:
         if len(stack.frames) == 1 and any(len(other.frames) > 2 and _same_series(other, stack) for other in stacks):
             survey.skipped.append(Skipped(str(stack.path), stack.label, "a reference image within a series"))
@@ -162,39 +164,6 @@ def _series(headers: Sequence[Header]) -> list[tuple[Identity, list[Header]]]:
             )
         groups[identity, None if identity.series_uid else header.path.parent].append(header)
     return [(identity, members) for (identity, _), members in groups.items()]
-
-
-def _stacks(frames: Sequence[Frame]) -> list[list[Frame]]:
-    """Split one series by plane and pixel size, and then, if it covers the same place twice, by folder or pass."""
-    planes: dict[tuple[float, ...], list[Frame]] = {}
-    for frame in frames:
-        alike = (
-            axes for axes in planes if max(abs(a - b) for a, b in zip(axes, frame.axes, strict=True)) < _SAME_AXES_MM
-        )
-        planes.setdefault(next(alike, frame.axes), []).append(frame)
-    stacks = list(planes.values())
-    for key in (lambda frame: frame.path.parent, lambda frame: frame.acquisition):
-        stacks = [part for stack in stacks for part in _separated(stack, key)]
-    return stacks
-
-
-def _separated(frames: list[Frame], key: Callable[[Frame], object]) -> list[list[Frame]]:
-    parts: dict[object, list[Frame]] = defaultdict(list)
-    for frame in frames:
-        parts[key(frame)].append(frame)
-    if len(parts) == 1:
-        return [frames]
-    apart = covers_twice(frames_by_place(frames)) or _interleave_unevenly(list(parts.values()))
-    return list(parts.values()) if apart else [frames]
-
-
-def _interleave_unevenly(parts: list[list[Frame]]) -> bool:
-    """Spaced slices in inspiration and in expiration cover the same range, and have no place in common."""
-    normal = slice_normal(parts[0][0])
-    heights = [np.array([frame.position for frame in part]) @ normal for part in parts]
-    steps = np.diff(np.sort(np.concatenate(heights)))
-    uneven = steps.min() > SAME_PLACE_MM and np.quantile(steps, _WIDE_STEP_QUANTILE) > _UNEVEN_RATIO * steps.min()
-    return bool(uneven and sum(map(np.ptp, heights)) > _OVERLAPPING_RANGES * steps.sum())
 
 
 def _same_series(one: Source, other: Source) -> bool:
