@@ -209,3 +209,20 @@ def test_a_texture_that_the_model_lacks_is_not_assessed(tmp_path, phantom):
     assert row["texture"] != "part-solid" and row["p_part_solid"] == "not assessed"
     assert row["p_non_solid"] + row["p_solid"] == pytest.approx(1)
     assert "does not assess part-solid" in row["remarks"] and "checked only on simulation" in row["remarks"]
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_whole_numbers_may_have_decimals(tmp_path, task):
+    path = copied(task, tmp_path)
+    manifest = path.with_suffix(".json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_bytes(), parse_int=float)))
+    assert '"format_version": 2.0' in manifest.read_text()
+    assert Engine("cpu", **{TASKS[task].argument: path}).models[TASKS[task]] == path
+
+
+@pytest.mark.parametrize(
+    "change", [{"architecture": []}, {"name": None}, {"terms": 1}, {"training_data": None}, {"accuracy": 1}]
+)
+def test_a_field_of_another_type_is_refused(tmp_path, change):
+    with pytest.raises(LungTextureError, match="not a model manifest"):
+        read_manifest(copied("patterns", tmp_path, **change))

@@ -85,9 +85,10 @@ class Manifest:
             raise self.unknown(f"the preprocessing {unknown[0]}")
         if missing := [name for name in known if self.preprocessing.get(name) is None]:
             raise self.faulty(f"its preprocessing lacks {missing[0]}")
+        counts = {name: _whole(value) for name, value in self.preprocessing.items() if known[name].annotation is int}
         try:
-            return from_plain(kind, self.preprocessing)
-        except (ValueError, TypeError, AttributeError) as error:
+            return from_plain(kind, self.preprocessing | counts)
+        except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
             raise self.faulty(f"its preprocessing cannot be followed ({error})") from error
 
     def check_outputs(self, known_classes: Collection[str], needed: Collection[str] = ()) -> None:
@@ -136,16 +137,35 @@ def read_manifest(model: Path, task: str | None = None) -> Manifest:
             raise LungTextureError(f"{needed} was not found. A model is a .pt file with its .json manifest beside it.")
     try:
         plain = json.loads(path.read_bytes())
-        check_format_version(plain["format_version"], FORMAT_VERSION, path.name)
-        if plain["format_version"] == 1:
-            plain = from_format_1(plain)
-        manifest = from_plain(Manifest, plain)
-        if None in (manifest.outputs, manifest.classes) or not isinstance(manifest.preprocessing, dict):
-            raise TypeError("a field is null")
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        version = _whole(plain["format_version"])
+        check_format_version(version, FORMAT_VERSION, path.name)
+        plain["format_version"] = version
+        manifest = from_plain(Manifest, from_format_1(plain) if version == 1 else plain)
+        _check_types(manifest)
+    except OSError as error:
+        raise LungTextureError(f"{path} may not be read. Check its access rights.") from error
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise LungTextureError(f"{path} is not a model manifest. Use the one that training wrote.") from error
     if manifest.task not in TASKS:
         raise manifest.unknown(f"the task {manifest.task}")
     if task and manifest.task != task:
         raise LungTextureError(f"{model.name} is a model for {manifest.task}. Choose a model for {task}.")
     return manifest
+
+
+def _whole(number: Any) -> Any:
+    """Some programs write every number with decimals."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def _check_types(manifest: Manifest) -> None:
+    texts = manifest.task, manifest.name, manifest.architecture, manifest.terms, manifest.sha256
+    listed = *manifest.outputs, *manifest.classes.values(), *manifest.training_data, *manifest.training_patients
+    if not all(isinstance(text, str) for text in (*texts, *listed)):
+        raise TypeError("a field is not text")
+    if not isinstance(manifest.version, str | int | float):
+        raise TypeError("it has no version")
+    if not all(isinstance(table, dict) for table in (manifest.preprocessing, manifest.accuracy)):
+        raise TypeError("a field is null")
+    if not isinstance(manifest.reduced_precision, bool) or None in manifest.training_runs:
+        raise TypeError("a field has another type")
