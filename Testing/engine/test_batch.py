@@ -14,10 +14,10 @@ from ct_files import ct_slices, reoriented, strided, write_series, write_volume
 from pydicom import uid
 
 import lungtexture
-from lungtexture.batch import local
+from lungtexture.batch import cluster, local
 from lungtexture.batch.jobs import BatchOptions
 from lungtexture.batch.run import run_batch
-from lungtexture.errors import Cancelled
+from lungtexture.errors import Cancelled, LungTextureError
 from lungtexture.scan.scan import Scan
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(lungtexture.__file__).parents[1]), "OMP_NUM_THREADS": "1"}
@@ -202,3 +202,34 @@ def test_dask_with_a_worker_killed_midway_equals_a_local_run(eight_scans, local_
     for row in outcome.rows:
         ours, theirs = (run.table.parent / row["output"] / "patterns.nrrd" for run in (outcome, local_run))
         assert ours.read_bytes() == theirs.read_bytes()
+
+
+def test_a_batch_whose_last_dask_worker_has_died_says_so_and_ends(eight_scans, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(cluster, "_LOST_WORKERS_SECONDS", 0.5)
+    messages = []
+    # The worker has none of the resource, so it never starts a scan.
+    with (
+        distributed.LocalCluster(
+            n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        ) as machines,
+        pytest.importorskip("dask").annotate(resources={"absent": 1}),
+    ):
+
+        def progress(state):
+            messages.append(state.message)
+            if state.total:
+                machines.scale(0)
+
+        with pytest.raises(LungTextureError, match="has lost its last worker"):
+            run_batch([eight_scans], tmp_path, progress=progress, scheduler=machines.scheduler_address)
+    assert "no Dask worker is left" in messages[-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_folders_named_in_latin_1(thin, engine, tmp_path):
+    write_volume(Scan(thin.voxels[4:5], thin.affine), tmp_path / "plain" / "ct.nrrd")
+    folder = (tmp_path / "plain").rename(tmp_path / "M\udcfcller")
+    outcome = run_batch([folder], tmp_path / "r\udce9sultats", engine=engine)
+    (row,) = rows_of(outcome.table)
+    assert (row["status"], Path(row["input"]).parent.name) == ("ok", "Müller")

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 _CONNECT_SECONDS = 15
 _FIRST_WORKER_SECONDS = 60
+_LOST_WORKERS_SECONDS = 30
+"""Time for Dask to restart a worker that has died."""
 _POLL_SECONDS = 0.1
 
 # However many threads a worker has, it holds three scans at most, and its one engine reads one at a time.
@@ -33,6 +36,7 @@ def run_on_cluster(jobs: Sequence[Job], cohort: Cohort, options: BatchOptions, s
         for job in jobs:
             future = client.submit(_process, job, options, sha256, key=f"{job.folder.name}-{uuid4().hex}")
             pending[future] = job
+        last_seen = time.monotonic()
         while pending:
             for future in [future for future in pending if future.done()]:
                 job = pending.pop(future)
@@ -41,12 +45,24 @@ def run_on_cluster(jobs: Sequence[Job], cohort: Cohort, options: BatchOptions, s
                 except Exception as error:  # Such as a scan that has killed several workers in turn.
                     row = job.finished_row() or job.failed_row(error)
                 cohort.record(job, row)
-            cohort.report()
-            if client.status != "running":
+            if not pending or _has_workers(client, scheduler):
+                last_seen = time.monotonic()
+                cohort.report()
+            elif time.monotonic() - last_seen < _LOST_WORKERS_SECONDS:
+                cohort.report(news="no Dask worker is left: waiting for one")
+            else:
                 raise LungTextureError(
-                    f"The Dask scheduler at {scheduler} was lost. Start it, and run the batch again."
+                    f"The Dask scheduler at {scheduler} has lost its last worker. Finished scans are kept. "
+                    "Start a worker, and run the batch again."
                 )
             time.sleep(_POLL_SECONDS)
+
+
+def _has_workers(client: Any, scheduler: str) -> bool:
+    with suppress(OSError):
+        if client.status == "running":
+            return bool(client.nthreads())
+    raise LungTextureError(f"The Dask scheduler at {scheduler} was lost. Start it, and run the batch again.")
 
 
 def _connect(scheduler: str) -> Any:

@@ -12,6 +12,7 @@ from lungtexture.export.folders import writing_to
 from lungtexture.export.rows import TOTAL_COLUMNS
 from lungtexture.export.tables import write_csv
 from lungtexture.records import to_plain
+from lungtexture.scan.names import readable
 
 COLUMNS = ("input", "series", "output", "status", "error", *TOTAL_COLUMNS)
 
@@ -39,7 +40,7 @@ class Cohort:
         self._message = f"{self.reused} already done" if self.reused else "starting"
         self._started = time.monotonic()
         with writing_to(out):
-            write_csv(out / "skipped.csv", map(to_plain, plan.skipped), ("input", "what", "reason"))
+            write_csv(out / "skipped.csv", map(_as_text, map(to_plain, plan.skipped)), ("input", "what", "reason"))
         self.save()
 
     @property
@@ -60,13 +61,18 @@ class Cohort:
 
     def save(self) -> None:
         with writing_to(self.table):
-            write_csv(self.table, self.rows, COLUMNS)
+            write_csv(self.table, map(_as_text, self.rows), COLUMNS)
 
-    def report(self, under_way: float = 0) -> None:
-        """`under_way` counts scans that are begun and not settled, in fractions."""
+    def report(self, under_way: float = 0, news: str = "") -> None:
+        """`under_way` counts scans that are begun and not settled, in fractions. `news` replaces the message."""
         done = len(self._settled)
         total = len(self._plan.jobs)
         reached = min(done + under_way, total)
         worked = reached - self.reused
         left = (time.monotonic() - self._started) / worked * (total - reached) if worked >= 1 else None
-        self._progress(BatchProgress(reached / total if total else 1.0, done, total, left, self._message))
+        self._progress(BatchProgress(reached / total if total else 1.0, done, total, left, news or self._message))
+
+
+def _as_text(row: Row) -> Row:
+    """One name in another encoding must not keep a program from reading the table."""
+    return {column: readable(cell) if isinstance(cell, str) else cell for column, cell in row.items()}
