@@ -9,5 +9,9 @@ class NoLungsError(LungTextureError):
     """The scan shows no lung."""
 
 
+class ImpossibleLungsError(NoLungsError):
+    """What the scan shows cannot be lungs of the size and direction that its header gives."""
+
+
 class Cancelled(Exception):
     """Raised by a progress callback to stop the work that called it."""

@@ -24,7 +24,7 @@ def room_air_hu(scan: Scan) -> float | None:
     """The air in front of and beside the patient on an axial scan, or None where too little of it shows."""
     pixel_mm = float(scan.spacing[:2].mean())
     side = max(round(BLOCK_MM / pixel_mm), FEWEST_BLOCK_PIXELS)
-    blocks = _blocks(scan.voxels[:: max(len(scan.voxels) // SAMPLED_SLICES, 1)], side)
+    blocks = pixel_blocks(scan.voxels[:: max(len(scan.voxels) // SAMPLED_SLICES, 1)], side)
     if not blocks.size:
         return None
     means = blocks.mean(-1)
@@ -50,7 +50,7 @@ def _in_round_field(rows: int, columns: int) -> np.ndarray:
     return np.asarray(np.hypot(down, across) < 1)
 
 
-def _blocks(planes: np.ndarray, side: int) -> np.ndarray:
+def pixel_blocks(planes: np.ndarray, side: int) -> np.ndarray:
     """(slices, rows, columns, pixels of a block)."""
     count = len(planes)
     rows = planes.shape[1] // side

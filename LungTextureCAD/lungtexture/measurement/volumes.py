@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.anatomy.regions import WHOLE
 from lungtexture.measurement.counting import LOW_ATTENUATION_HU, LOWEST_HU, Counts, count_voxels
 from lungtexture.models.manifest import ModelStamp
@@ -28,10 +29,12 @@ class Conditions:
     partial: bool
     pixel_mm: float | None
     air_hu: float | None
+    quality: ScanQuality | None = None
 
     @classmethod
     def of(cls, figures: PatternFigures) -> "Conditions":
-        return cls(figures.model, figures.device, figures.partial, figures.pixel_mm, figures.densitometry.air_hu)
+        air_hu = figures.densitometry.air_hu
+        return cls(figures.model, figures.device, figures.partial, figures.pixel_mm, air_hu, figures.quality)
 
 
 def measure_maps(
@@ -61,6 +64,7 @@ def measure_maps(
         model=conditions.model,
         device=conditions.device,
         pixel_mm=conditions.pixel_mm,
+        quality=conditions.quality,
     )
 
 

@@ -1,18 +1,23 @@
 """From a scan to the maps of its lungs and patterns."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
 from lungtexture.anatomy.air import room_air_hu
+from lungtexture.anatomy.chest import Chest, coarse_box, coarse_chest, turned
+from lungtexture.anatomy.couch import couch_is_in_front
+from lungtexture.anatomy.plausibility import check_lungs, lies_turned
+from lungtexture.anatomy.quality import ScanQuality, scan_quality, with_lungs_judged
 from lungtexture.errors import NoLungsError
 from lungtexture.models.runtime import Model
+from lungtexture.patterns.classes import NORMAL
 from lungtexture.patterns.lung_pieces import find_lungs, remove_strays
-from lungtexture.patterns.maps import draw_maps
+from lungtexture.patterns.maps import Drawn, draw_maps
 from lungtexture.patterns.segmenter import FIXED_SIDES, Progress, Stack, padded_logits, segment, segmenter_settings
-from lungtexture.scan.acquired import acquired_slices
+from lungtexture.scan.acquired import Acquired, acquired_slices
 from lungtexture.scan.geometry import AxialView, axial_view
 from lungtexture.scan.scan import Scan
 
@@ -30,23 +35,61 @@ class Mapped:
     lungs: np.ndarray
     stability: np.ndarray
     air_hu: float | None
+    quality: ScanQuality
 
 
 def map_patterns(scan: Scan, model: Model, batch: int, progress: Progress) -> Mapped:
-    """Find the lungs on a few slices, then read every acquired slice through them, `batch` at a time."""
-    settings = segmenter_settings(model.manifest)
+    """Read every acquired slice, `batch` at a time, and check the result against anatomy.
+
+    A scan with the spine in front is read again, turned. Its maps still lie on its own grid.
+    """
     view = axial_view(scan)
     acquired = acquired_slices(view.scan)
     slices = acquired.stack(view.scan)
-    stack = Stack(slices, acquired.levels, float(view.scan.spacing[2]), room_air_hu(slices))
+    couch_in_front = couch_is_in_front(slices)
+    air_hu = room_air_hu(_turned(slices) if couch_in_front else slices)
+    stack = Stack(slices, acquired.levels, float(view.scan.spacing[2]), air_hu)
+    drawn = _spread(acquired, _draw(stack, model, batch, progress))
+    chest = _checked_chest(view.scan, drawn)
+    is_turned = lies_turned(chest)
+    if is_turned:
+        drawn = _spread(acquired, _draw(replace(stack, scan=_turned(slices)), model, batch, stage(progress, 1, 1)))
+        chest = _checked_chest(_turned(view.scan), drawn)
+    normal = drawn.overlay[coarse_box(drawn.overlay.shape, view.scan.spacing)] == NORMAL.value
+    quality = with_lungs_judged(scan_quality(scan), chest, normal, air_hu)
+    lies_on_its_front = quality.prone or couch_in_front
+    if is_turned:
+        lies_on_its_front = not lies_on_its_front
+        drawn = replace(drawn, overlay=turned(drawn.overlay).copy(), lungs=turned(drawn.lungs).copy())
+    quality = replace(quality, prone=lies_on_its_front, turned=is_turned)
+    return Mapped(view, drawn.overlay, drawn.lungs, drawn.stability, air_hu, quality)
+
+
+def _spread(acquired: Acquired, drawn: Drawn) -> Drawn:
+    return replace(drawn, overlay=acquired.spread(drawn.overlay), lungs=acquired.spread(drawn.lungs))
+
+
+def _turned(scan: Scan) -> Scan:
+    return replace(scan, voxels=turned(scan.voxels))
+
+
+def _checked_chest(scan: Scan, drawn: Drawn) -> Chest:
+    chest = coarse_chest(scan.voxels, drawn.lungs, scan.spacing)
+    check_lungs(chest)
+    return chest
+
+
+def _draw(stack: Stack, model: Model, batch: int, progress: Progress) -> Drawn:
+    """Find the lungs on a few slices, then read every slice through them."""
+    settings = segmenter_settings(model.manifest)
+    slices = stack.scan
     with torch.inference_mode():
         box = find_lungs(stack, model, batch, stage(progress, 0, SCOUTED))
         # Padding right beside a lung, as in a tight crop, would change how that lung is read.
         roomy = all(side.stop < size for side, size in zip(box[1:], slices.voxels.shape[1:], strict=True))
         logits = segment(stack, box, model, batch, stage(progress, SCOUTED, SEGMENTED), may_pad=roomy)
         remove_strays(slices, logits)
-        drawn = draw_maps(stack, logits, settings.smoothing_mm, 2 * batch, stage(progress, SEGMENTED, 1))
-    return Mapped(view, acquired.spread(drawn.overlay), acquired.spread(drawn.lungs), drawn.stability, stack.air_hu)
+        return draw_maps(stack, logits, settings.smoothing_mm, 2 * batch, stage(progress, SEGMENTED, 1))
 
 
 def stage(progress: Progress, start: float, end: float) -> Progress:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.anatomy.regions import WHOLE
 from lungtexture.models.manifest import ModelStamp
 from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING, ILD, NORMAL, Pattern
@@ -98,7 +99,7 @@ class PatternFigures:
     """All but the maps; fits in JSON. `slices` runs from apex to base, and `regions` is by Region.key.
 
     `partial` says that the field of view cuts the lungs off, and `edited` that the reader changed the map.
-    `pixel_mm` is the size of the pixels that the model read.
+    `pixel_mm` is the size of the pixels that the model read. Figures that an earlier release stored lack `quality`.
     """
 
     slices: tuple[SliceReading, ...]
@@ -110,6 +111,7 @@ class PatternFigures:
     device: str
     edited: bool = False
     pixel_mm: float | None = None
+    quality: ScanQuality | None = None
 
     @property
     def has_volumes(self) -> bool:

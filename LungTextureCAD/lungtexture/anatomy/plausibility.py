@@ -1,0 +1,100 @@
+"""The one check of a result against anatomy: lungs of a possible size, in a chest that lies as its header says.
+
+Each judgement is made only where the scan covers enough for it, so a slice, a crop or one lung is never refused for
+what it does not show. The limits lie between what 31 whole series and their crops measure, and what they measure with
+a wrong header.
+"""
+
+from lungtexture.anatomy.chest import Chest
+from lungtexture.errors import ImpossibleLungsError, NoLungsError
+
+BODY_FIELD_MM = 150.0
+"""A smaller field of view is a crop, which need not show a body."""
+MOST_DENSE_BONE = 0.25
+"""Of a chest's tissue, with contrast agent. A skull has more."""
+WIDEST_HEAD_MM = 220.0
+LEAST_SECTION_SHARE, LEAST_SECTION_MM2 = 0.12, 6000.0
+"""Lung fills more of the body's section than one of these, except at its tips. Sinuses and bowel gas fill less."""
+LARGEST_MM = (450.0, 310.0, 400.0)
+"""Height, depth and width. The series reach 324, 215 and 309."""
+FLATTEST = 0.45
+"""Whole lungs' height over their width. The series have at least 0.8."""
+LONG_MM = 70.0
+"""Lungs are judged along the body only if so much of them is covered."""
+UPSIDE_DOWN_BELOW = 0.89
+"""Of `widening_downwards`."""
+BASE_OFF_CENTRE = 0.13
+"""A base narrows too, but into the recesses at the back."""
+TURNED_BELOW, SLAB_TURNED_BELOW = -0.22, -0.42
+"""Of `spine_behind`: for long lungs, and for the rest, whose shape says less."""
+HEART_RIGHT_BELOW = -0.15
+"""Of `heart_left`."""
+LEAST_BALANCE = 0.72
+"""A lung that is smaller still has lost volume, which hides where the heart lies."""
+
+_USE_DICOM = "Use the original DICOM series"
+
+
+def check_lungs(chest: Chest) -> None:
+    """Refuse what cannot be lungs, whichever way round the patient lies."""
+    if not chest.lung.any():  # A tip between two coarse slices.
+        return
+    if chest.field_mm >= BODY_FIELD_MM and not _lie_in_a_chest(chest):
+        raise NoLungsError("No lungs were found in this scan, only air outside a chest. Choose a CT of the chest.")
+    height, depth, width = chest.size_mm
+    too_large = any(size > limit for size, limit in zip(chest.size_mm, LARGEST_MM, strict=True))
+    if too_large or (chest.shows_both_lungs and chest.holds_whole_lungs and height < FLATTEST * width):
+        raise ImpossibleLungsError(
+            f"These lungs would be {width:.0f} mm wide, {depth:.0f} mm deep and {height:.0f} mm high, which no "
+            f"person's are: the voxel size in the header is wrong. {_USE_DICOM}, or correct the spacing."
+        )
+    if _is_upside_down(chest):
+        raise ImpossibleLungsError(
+            "This scan is upside down: the lungs' apex lies towards the feet, so zones would be wrong and sides a "
+            f"guess. {_USE_DICOM}, or convert it again with its slices in order. If the DICOM is upside down too, "
+            "head first and feet first were mixed up at the scanner: have its orientation corrected."
+        )
+
+
+def lies_turned(chest: Chest) -> bool:
+    """Whether the spine lies in front, as when a prone patient was entered as supine. Refuses a mirror image."""
+    if not (chest.lung.any() and chest.shows_both_lungs):
+        return False
+    if chest.spine_behind >= (TURNED_BELOW if _shows_long_lungs(chest) else SLAB_TURNED_BELOW):
+        return False
+    if has_heart_on_right(chest.turned()):
+        raise ImpossibleLungsError(
+            "This scan is mirrored: the spine lies in front, and turning it would put the heart on the right. "
+            f"{_USE_DICOM}, or convert it again with its orientation."
+        )
+    return True
+
+
+def has_heart_on_right(chest: Chest) -> bool:
+    """As in situs inversus, a shifted mediastinum, or a mirror image. Anatomy cannot tell these apart."""
+    return shows_whole_pair(chest) and chest.balance >= LEAST_BALANCE and chest.heart_left < HEART_RIGHT_BELOW
+
+
+def shows_whole_pair(chest: Chest) -> bool:
+    return _shows_long_lungs(chest) and chest.holds_whole_lungs
+
+
+def _is_upside_down(chest: Chest) -> bool:
+    if not _shows_long_lungs(chest) or chest.widening_downwards >= UPSIDE_DOWN_BELOW:
+        return False
+    return chest.holds_whole_lungs or chest.lower_end_off_centre < BASE_OFF_CENTRE
+
+
+def _shows_long_lungs(chest: Chest) -> bool:
+    return bool(chest.lung.any()) and chest.shows_both_lungs and chest.size_mm[0] >= LONG_MM
+
+
+def _lie_in_a_chest(chest: Chest) -> bool:
+    if chest.dense_bone_share > MOST_DENSE_BONE:
+        return False
+    section_mm2 = chest.lung_pixels.max() * chest.pixel_mm.prod()
+    if chest.largest_section_share >= LEAST_SECTION_SHARE or section_mm2 >= LEAST_SECTION_MM2:
+        return True
+    # So little lung is a tip, which runs out of the scan, and lies between the shoulders or beside the liver.
+    width_mm = chest.body_width_mm
+    return bool(chest.lung_pixels[[0, -1]].any()) and (width_mm is None or width_mm > WIDEST_HEAD_MM)
