@@ -131,6 +131,7 @@ def test_the_exit_status_of_a_batch_tells_of_failures(files, tmp_path, capsys):
         ("analyze no-lungs.nrrd", "No lungs were found"),
         ("analyze thin.nii.gz --nodules other.csv", "names another scan (ct.nrrd)"),
         ("analyze thin.nii.gz --slice-labels labels.csv", "line 2: '#DIV/0!' is not a coordinate"),
+        ("analyze thin.nii.gz --slice-labels slices.csv", "line 2: the model_label 'normale'"),
         ("analyze thin.nii.gz --age 620", "age must be"),
         ("nodules far.csv", "no image column"),
         ("nodules other.csv --image thin.nii.gz --clear", "covers several scans"),
@@ -142,6 +143,7 @@ def test_mistakes_get_a_plain_message_and_write_nothing(
     monkeypatch.chdir(files)
     (files / "far.csv").write_text("l,p,s\n0,0,900\n")
     (files / "other.csv").write_text("l,p,s,image\n0,0,0,ct.nrrd\n" + "0,0,0,\n" * arguments.startswith("nodules"))
+    (files / "slices.csv").write_text("s_mm,label,model_label\n13,normal,normale\n")
     (files / "labels.csv").write_text("s_mm,label\n#DIV/0!,normal\n")
     write_nrrd(Scan(phantom.scan.voxels[:2], phantom.scan.affine), files / "no-lungs.nrrd")
     assert lungtexture(*arguments.split(), "--out", tmp_path / "out") == 1

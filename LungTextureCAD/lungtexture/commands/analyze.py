@@ -72,6 +72,8 @@ def _slice_labels(path: Path) -> list[tuple[float, str]]:
     model_labels = [heading_key(cell) for cell in table.column("model_label")] or [""] * len(labels)
     changed = []
     for s_mm, label, model_label, place in zip(table.millimetres("s"), labels, model_labels, table.places, strict=True):
+        if model_label and model_label not in BY_KEY:
+            raise LungTextureError(f"{place}: the model_label '{model_label}' is not a pattern. Change only label.")
         if label == model_label:
             continue
         if label not in BY_KEY:

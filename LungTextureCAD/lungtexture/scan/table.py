@@ -127,7 +127,7 @@ def _word(cell: str) -> str:
 
 def heading_key(cell: str) -> str:
     """'L (mm)', 'l_mm' and '# L' are all 'l', and 'Upper lobe' is 'upper_lobe'."""
-    words = re.sub(r"[\s_-]+", "_", cell.lower().strip().removeprefix("#").strip())
+    words = re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", cell).lower().strip().removeprefix("#").strip())
     return re.sub(r"_?[(\[]?(?<![a-z])mm[)\]]?$", "", words)
 
 
