@@ -9,6 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from lungtexture.anatomy.coverage import lungs_are_cut_off
+from lungtexture.anatomy.plausibility import plainly_shows_lungs
 from lungtexture.errors import LungTextureError
 from lungtexture.measurement.volumes import Conditions, measure_maps
 from lungtexture.models.manifest import Manifest, bundled_model, read_manifest
@@ -105,6 +106,8 @@ class Engine:
         clicks = [_as_click(point) for point in points]
         if names and len(names) != len(clicks):
             raise LungTextureError(f"There are {len(names)} names for {len(clicks)} points. Give one for each.")
+        if not patterns and not plainly_shows_lungs(scan):
+            self.analyze(scan)  # Which refuses what is no chest.
         return Reading(
             scan,
             nodules=[self._read_click(scan, click, force) for click in clicks],
@@ -153,6 +156,7 @@ class Engine:
             partial=lungs_are_cut_off(scan, lungs),
             pixel_mm=pixel_mm(view.scan),
             air_hu=mapped.air_hu,
+            quality=mapped.quality,
         )
         figures = measure_maps(view.scan, mapped.overlay, mapped.lungs, conditions, mapped.stability)
         patterns, honeycombing = split(view.restore(mapped.overlay), HONEYCOMBING.key in figures.assessed)

@@ -1,9 +1,15 @@
-"""Writing that never leaves half a file."""
+"""Writing that never leaves half a file, and the checksum of a file."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

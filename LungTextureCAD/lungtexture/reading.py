@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lungtexture.anatomy.quality import ScanQuality, scan_quality
 from lungtexture.anatomy.regions import Location, locate
 from lungtexture.errors import LungTextureError
 from lungtexture.measurement.corrections import remeasure, with_edits
@@ -74,6 +75,12 @@ class Reading:
     @cached_property
     def gaps(self) -> Gaps | None:
         return find_gaps(self.scan)
+
+    @cached_property
+    def quality(self) -> ScanQuality:
+        """As the analysis judged it, or else what can be told without the lungs."""
+        judged = self.mapped.figures.quality if self.mapped else None
+        return judged or scan_quality(self.scan)
 
     @property
     def marked_points(self) -> list[MarkedPoint]:

@@ -22,6 +22,8 @@ def from_plain(kind: type[T], plain: Any) -> T:
 
 def check_format_version(found: object, supported: int, what: str) -> None:
     """Refuse something stored by a later release."""
+    if isinstance(found, float) and found.is_integer():
+        found = int(found)
     if not isinstance(found, int) or found > supported:
         raise LungTextureError(
             f"{what} has format version {found}, and this release reads up to {supported}. Update LungTextureCAD."

@@ -162,6 +162,7 @@ def test_honeycombing_and_the_limits_of_the_scan_reach_both_objects(reading, tmp
     assert as_set(segment_points(seg_path, label)) == as_set(expected) < as_set(segment_points(seg_path, "Fibrosis"))
     seg, report = pydicom.dcmread(seg_path), hd.sr.srread(sr_path).content
     assert seg.LossyImageCompression == "01" and "gaps between its slices" in seg.ImageComments
+    assert seg.ImageComments.startswith("Scan quality:") and b"Scan quality:" in sr_path.read_bytes()
     (group,) = (group for group in report.get_volumetric_roi_measurement_groups() if group.tracking_identifier == label)
     assert (group.finding_type.value, group.finding_type.scheme_designator) == ("112106", "DCM")
     assert group.get_measurements()[1].value == pytest.approx(whole.honeycombing_percent, abs=1e-3)
@@ -169,7 +170,7 @@ def test_honeycombing_and_the_limits_of_the_scan_reach_both_objects(reading, tmp
     values = {measurement.name.value: measurement.value for measurement in summary.get_measurements()}
     unsmoothed = marked.patterns.figures.densitometry.laa950_unsmoothed_percent
     assert [values["ILD"], values["LAA950RAW"]] == pytest.approx([whole.ild_percent, unsmoothed], abs=1e-3)
-    assert [mark.value.value for mark in summary.get_qualitative_evaluations()] == ["GAPS", "LOSSY"]
+    assert [mark.value.value for mark in summary.get_qualitative_evaluations()] == ["LUNGRADS4A", "GAPS", "LOSSY"]
     assert_valid(seg_path, sr_path)
 
 

@@ -13,6 +13,7 @@ from ct_files import BIRTH_DATE, ct_slices, reoriented, write_series
 from PIL import Image
 from true_reading import true_reading, with_origin
 
+from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.errors import LungTextureError
 from lungtexture.export.findings import findings_text
 from lungtexture.export.pictures import AXIAL, CORONAL, Chest
@@ -27,7 +28,7 @@ from lungtexture.patterns.classes import EMPHYSEMA
 from lungtexture.patterns.figures import override_slice
 from lungtexture.patterns.result import PatternResult
 from lungtexture.scan.reading import read_scan
-from lungtexture.scan.scan import Scan, ScanOrigin
+from lungtexture.scan.scan import Scan, ScanInfo, ScanOrigin
 from lungtexture.scan.volume_files import read_volume
 
 
@@ -229,6 +230,25 @@ def test_pictures_show_the_right_lung_on_the_left_however_the_scan_is_stored(rea
         assert across < 0.45
     assert down < 0.45
     assert (np.asarray(poster(reading)) == EMPHYSEMA.colour).all(-1).any()
+
+
+def test_every_output_has_the_quality_line_and_says_each_limit_once(reading, tmp_path):
+    scan = replace(reading.scan, info=ScanInfo(lossy=True))
+    judged = replace(reading.patterns.figures, quality=ScanQuality(prone=True, noise_hu=55, lossy=True))
+    rows, summary, texts = written(with_figures(replace(reading, scan=scan), judged), tmp_path)
+    assert summary["totals"]["quality"] == rows[0]["scan_quality"] == "prone; noisy (55 HU); lossy compression"
+    assert summary["quality"]["prone"] and summary["quality"]["text"].startswith("Scan quality: prone")
+    for text in texts:
+        assert "Scan quality: prone; noisy (55 HU). The images went through lossy" in text
+        assert text.count("lossy") == text.count("Scan quality") == 1
+    assert "Scan quality: thick slices (4 mm). The" in findings_text(replace(reading, scan=scan, mapped=None))
+
+
+def test_the_side_marks_of_a_turned_scan_follow_the_anatomy(reading):
+    turned = replace(reading.patterns, figures=replace(reading.patterns.figures, quality=ScanQuality(turned=True)))
+    chests = [Chest.of(reading.scan, result) for result in (reading.patterns, turned)]
+    assert [[chest.sides(plane) for plane in range(3)] for chest in chests] == [["RL", "RL", "AP"], ["LR", "LR", "PA"]]
+    assert chests[0].picture(AXIAL, 20, 1).tobytes() != chests[1].picture(AXIAL, 20, 1).tobytes()
 
 
 def test_text_cannot_act_as_a_formula(tmp_path):

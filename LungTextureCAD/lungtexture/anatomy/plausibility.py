@@ -5,8 +5,13 @@ what it does not show. The limits lie between what 31 whole series and their cro
 a wrong header.
 """
 
-from lungtexture.anatomy.chest import Chest
+from dataclasses import replace
+
+from lungtexture.anatomy.body import TISSUE_ABOVE_HU, outside_body
+from lungtexture.anatomy.chest import Chest, coarse_chest
 from lungtexture.errors import ImpossibleLungsError, NoLungsError
+from lungtexture.scan.geometry import axial_view
+from lungtexture.scan.scan import Scan
 
 BODY_FIELD_MM = 150.0
 """A smaller field of view is a crop, which need not show a body."""
@@ -54,6 +59,18 @@ def check_lungs(chest: Chest) -> None:
             f"guess. {_USE_DICOM}, or convert it again with its slices in order. If the DICOM is upside down too, "
             "head first and feet first were mixed up at the scanner: have its orientation corrected."
         )
+
+
+def plainly_shows_lungs(scan: Scan) -> bool:
+    """Without a model: whether the scan is a crop, or the air within its body fills a chest. If not, it still may."""
+    upright = axial_view(scan).scan
+    chest = coarse_chest(upright.voxels, upright.voxels, upright.spacing)
+    if chest.field_mm < BODY_FIELD_MM:
+        return True
+    air = (chest.hu <= TISSUE_ABOVE_HU) & ~outside_body(chest.hu, float(chest.pixel_mm.max()))
+    chest = replace(chest, lung=air)
+    section_mm2 = chest.lung_pixels.max() * chest.pixel_mm.prod()
+    return bool(section_mm2 >= LEAST_SECTION_MM2) and chest.dense_bone_share <= MOST_DENSE_BONE
 
 
 def lies_turned(chest: Chest) -> bool:

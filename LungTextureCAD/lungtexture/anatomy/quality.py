@@ -11,6 +11,7 @@ from lungtexture.scan.gaps import find_gaps
 from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
 
+HEADING = "Scan quality:"
 THICKEST_SLICE_MM = 2.5
 """Thicker slices give a nodule of 5 mm fewer than two sections."""
 NOISY_ABOVE_HU = 40.0
@@ -66,8 +67,12 @@ class ScanQuality:
         return tuple(remarks)
 
     @property
+    def verdict(self) -> str:
+        return "; ".join(self.remarks) or "no limitation found"
+
+    @property
     def text(self) -> str:
-        return f"Scan quality: {'; '.join(self.remarks) or 'no limitation found'}."
+        return f"{HEADING} {self.verdict}."
 
 
 def scan_quality(scan: Scan) -> ScanQuality:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from lungtexture.batch.jobs import Job, Plan, Row
 from lungtexture.errors import LungTextureError
-from lungtexture.export.folders import writing_to
+from lungtexture.export.folders import staged
 from lungtexture.export.rows import TOTAL_COLUMNS
 from lungtexture.export.tables import write_csv
 from lungtexture.records import to_plain
 from lungtexture.scan.names import readable
 
-COLUMNS = ("input", "series", "output", "status", "error", *TOTAL_COLUMNS)
+COLUMNS = ("input", "series", "output", "status", "error", *TOTAL_COLUMNS, "kept")
+COHORT_FILE, SKIPPED_FILE = "cohort.csv", "skipped.csv"
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,27 @@ class BatchProgress:
     message: str
 
 
+SEARCHING = BatchProgress(0.0, 0, 0, None, "finding the scans")
+
+
 class Cohort:
     """A row for each scan that is settled, in the order of the inputs."""
 
     def __init__(self, plan: Plan, out: Path, progress: Callable[[BatchProgress], None]) -> None:
-        self.table = out / "cohort.csv"
+        self.table = out / COHORT_FILE
         self._plan = plan
         self._progress = progress
-        self._settled = {job.folder: row for job in plan.jobs if (row := job.finished_row())}
-        self.reused = len(self._settled)
+        self._settled: dict[Path, Row] = {}
+        for job in plan.jobs:
+            progress(SEARCHING)
+            if row := job.finished_row():
+                self._settled[job.folder] = row
+        self._settled_before = len(self._settled)
+        self.reused = sum(row["status"] == "ok" for row in self._settled.values())
         self._message = f"{self.reused} already done" if self.reused else "starting"
         self._started = time.monotonic()
-        with writing_to(out):
-            write_csv(out / "skipped.csv", map(_as_text, map(to_plain, plan.skipped)), ("input", "what", "reason"))
+        with staged(out) as stage:
+            write_csv(stage / SKIPPED_FILE, map(_as_text, map(to_plain, plan.skipped)), ("input", "what", "reason"))
         self.save()
 
     @property
@@ -60,15 +69,15 @@ class Cohort:
             self.save()
 
     def save(self) -> None:
-        with writing_to(self.table):
-            write_csv(self.table, map(_as_text, self.rows), COLUMNS)
+        with staged(self.table.parent) as stage:
+            write_csv(stage / COHORT_FILE, map(_as_text, self.rows), COLUMNS)
 
     def report(self, under_way: float = 0, news: str = "") -> None:
         """`under_way` counts scans that are begun and not settled, in fractions. `news` replaces the message."""
         done = len(self._settled)
         total = len(self._plan.jobs)
         reached = min(done + under_way, total)
-        worked = reached - self.reused
+        worked = reached - self._settled_before
         left = (time.monotonic() - self._started) / worked * (total - reached) if worked >= 1 else None
         self._progress(BatchProgress(reached / total if total else 1.0, done, total, left, news or self._message))
 

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lungtexture import __version__
+from lungtexture.batch.earlier import EarlierResult
 from lungtexture.errors import LungTextureError
-from lungtexture.export.results import SUMMARY, read_summary, write_results
+from lungtexture.export.extras import EXTRA_FILES
+from lungtexture.export.results import write_results
 from lungtexture.export.rows import TOTAL_COLUMNS
+from lungtexture.export.summary_file import SUMMARY, describes
 from lungtexture.reading import Reading
 from lungtexture.scan.dicom_headers import SLICES
-from lungtexture.scan.reading import nothing_found
+from lungtexture.scan.reading import nothing_found, read_source
 from lungtexture.scan.sources import UNREADABLE, Input, Skipped, Source, find_sources, header_of
 
 Row = dict[str, object]
@@ -41,26 +44,49 @@ class Job:
     extras: tuple[str, ...]
 
     def finished_row(self) -> Row | None:
-        """The cohort's row, if the folder holds a whole and current result."""
-        summary = read_summary(self.folder)
-        made_from, *extras = (summary or {}).get("made_from", "").split("+")
-        if not summary or made_from != self.made_from or not set(self.extras) <= set(extras):
-            return None
-        if not set(TOTAL_COLUMNS) <= summary["totals"].keys():  # Written before the table had all its columns.
-            return None
-        for name, size in summary["files"].items():
-            if not (self.folder / name).is_file() or (self.folder / name).stat().st_size != size:
+        """The cohort's row, if the folder holds a whole and current result, or one that must not be replaced."""
+        try:
+            earlier = EarlierResult.within(self.folder)
+            if earlier is None:
                 return None
-        return self._row() | {"output": self.folder.name, "status": "ok"} | dict(summary["totals"])
+            if earlier.work:
+                return self._kept_row(earlier)
+        except (LungTextureError, OSError) as error:
+            return self.failed_row(error)
+        made_from, *extras = earlier.made_from
+        if made_from != self.made_from or not set(self.extras) <= set(extras) or earlier.lost:
+            return None
+        if earlier.totals.keys() < set(TOTAL_COLUMNS):  # Written before the table had all its columns.
+            return None
+        return self._ok_row(earlier)
 
     def write(self, reading: Reading) -> Row:
         for stage in self.folder.glob(".partial-*"):  # Left by a run that was killed.
             shutil.rmtree(stage, ignore_errors=True)
-        write_results(reading, self.folder, self.extras, "+".join([self.made_from, *self.extras]))
+        earlier = EarlierResult.within(self.folder)
+        if earlier and earlier.work:  # Begun while the scan waited for its turn.
+            return self._kept_row(earlier)
+        # Without a summary, nothing tells whose the files are.
+        doubtful = earlier.lost if earlier else [path.name for path in self.folder.glob("*")]
+        write_results(reading, self.folder, self.extras, "+".join([self.made_from, *self.extras]), doubtful)
         return self.finished_row() or self.failed_row(LungTextureError("Another run changed this result. Run again."))
 
     def failed_row(self, error: BaseException) -> Row:
         return self._row() | _failure(error)
+
+    def _kept_row(self, earlier: EarlierResult) -> Row:
+        """A reader's work stays as it is, and counts as long as it is of this scan."""
+        if self.made_from not in earlier.made_from and not describes(earlier.summary, read_source(self.source)):
+            raise LungTextureError(
+                f"{self.folder.name} holds a reader's work on another scan than this input now is, and is left as it "
+                "stands. Move that folder away, and run the batch again."
+            )
+        wanted = [name for extra in self.extras for name in EXTRA_FILES[extra] if not (self.folder / name).is_file()]
+        missing = [f"{name} is missing or damaged" for name in dict.fromkeys([*earlier.lost, *wanted])]
+        return self._ok_row(earlier) | {"kept": "; ".join(earlier.work + missing)}
+
+    def _ok_row(self, earlier: EarlierResult) -> Row:
+        return self._row() | {"output": self.folder.name, "status": "ok"} | earlier.totals
 
     def _row(self) -> Row:
         return {"input": self.input, "series": self.source.label if self.source.frames else ""}

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lungtexture.batch.cluster import run_on_cluster
-from lungtexture.batch.cohort import BatchProgress, Cohort
+from lungtexture.batch.cohort import COHORT_FILE, SEARCHING, SKIPPED_FILE, BatchProgress, Cohort
 from lungtexture.batch.jobs import BatchOptions, Row, plan_batch
 from lungtexture.batch.local import run_locally
 from lungtexture.export.extras import check_extras
+from lungtexture.export.folders import check_replaceable
 from lungtexture.models.manifest import bundled_model, read_manifest
 from lungtexture.models.tasks import PATTERN_TASK
 from lungtexture.scan.sources import Input, Skipped
@@ -40,7 +41,7 @@ def run_batch(
     engine: "Engine | None" = None,
     scheduler: str | None = None,
 ) -> BatchOutcome:
-    """Analyse every scan of the inputs that `out` has no current result for.
+    """Analyse every scan of the inputs that `out` has no current result for. A reader's work there is left alone.
 
     Args:
         inputs: files, folder trees, and lists of one series' DICOM files.
@@ -57,8 +58,8 @@ def run_batch(
     model = engine.models[PATTERN_TASK] if engine else Path(options.pattern_model or bundled_model("patterns"))
     sha256 = read_manifest(model, "patterns").sha256
     inputs = [inputs] if isinstance(inputs, str | Path) else inputs
-    searching = BatchProgress(0.0, 0, 0, None, "finding the scans")
-    plan = plan_batch(inputs, out, options.extras, sha256, lambda: tell(searching))
+    check_replaceable(out, (COHORT_FILE, SKIPPED_FILE))
+    plan = plan_batch(inputs, out, options.extras, sha256, lambda: tell(SEARCHING))
     cohort = Cohort(plan, out, tell)
     try:
         if cohort.missing and scheduler:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from lungtexture.commands.common import points_table, scan_marks, start_engine
+from lungtexture.commands.common import points_table, scan_marks, start_engine, tell_of_kept
 from lungtexture.errors import LungTextureError
 from lungtexture.export.findings import findings_text
-from lungtexture.export.results import write_results
-from lungtexture.export.training_case import save_training_case
+from lungtexture.export.results import check_result_folder, write_results
+from lungtexture.export.training_case import check_training_case, save_training_case
 from lungtexture.nodules.clicks import clicks_in
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.patterns.classes import BY_KEY, HONEYCOMBING
@@ -20,7 +20,7 @@ from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.points import points_of_scan
 from lungtexture.scan.reading import choose_source, read_source
 from lungtexture.scan.scan import Scan
-from lungtexture.scan.table import heading_key, parse_table, read_text
+from lungtexture.scan.table import Table, heading_key, parse_table, read_text
 from lungtexture.scan.volume_files import read_volume
 
 
@@ -31,10 +31,14 @@ def run(options: argparse.Namespace) -> int:
     source = choose_source(options.ct, options.series)
     if "dicom" in options.extras and not source.is_dicom:
         raise LungTextureError(f"{source.path.name} is not DICOM, so there is no study to add to. Leave out --dicom.")
+    inputs = (options.nodules, options.slice_labels, options.corrected, options.corrected_honeycombing)
+    kept = check_result_folder(options.out, options.extras, table is not None, list(filter(None, inputs)))
     with ThreadPoolExecutor(1) as reader:
         voxels = reader.submit(read_source, source)
         engine = start_engine(options)
         scan = voxels.result()
+    if options.training_case:
+        check_training_case(scan, options.training_case)
     reading = engine.read(
         scan,
         clicks_in(points_of_scan(table, scan.origin, options.ct)) if table else [],
@@ -45,9 +49,10 @@ def run(options: argparse.Namespace) -> int:
     reading = _corrected(reading, options)
     if slice_labels:
         reading = reading.with_slice_labels(slice_labels)
-    written = write_results(reading, options.out, options.extras)
+    written = write_results(reading, options.out, options.extras, set_aside=[path.name for path in kept])
     print(findings_text(reading))
     print(f"Ran on {engine.device}. Wrote {', '.join(path.name for path in written)} in {options.out}")
+    tell_of_kept(kept)
     if options.training_case:
         print(f"Saved {save_training_case(reading, options.training_case, options.patient)} in {options.training_case}")
     return 0
@@ -66,20 +71,29 @@ def _corrected(reading: Reading, options: argparse.Namespace) -> Reading:
 
 
 def _slice_labels(path: Path) -> list[tuple[float, str]]:
-    """A whole slices.csv repeats the model's labels, and only those that differ are the reader's."""
+    """A whole slices.csv repeats the labels of the model and of an edited map. Only the others are the reader's."""
     table = parse_table(read_text(path), path.name, [("s", "label")])
     labels = [heading_key(cell) for cell in table.column("label")]
     model_labels = [heading_key(cell) for cell in table.column("model_label")] or [""] * len(labels)
+    rows = zip(table.millimetres("s"), labels, model_labels, _labels_by_map(table), table.places, strict=True)
     changed = []
-    for s_mm, label, model_label, place in zip(table.millimetres("s"), labels, model_labels, table.places, strict=True):
+    for s_mm, label, model_label, map_label, place in rows:
         if model_label and model_label not in BY_KEY:
             raise LungTextureError(f"{place}: the model_label '{model_label}' is not a pattern. Change only label.")
-        if label == model_label:
+        if label == model_label or (label and label == map_label):
             continue
         if label not in BY_KEY:
             raise LungTextureError(f"{place}: '{label}' is not a pattern. Choose one of: {', '.join(BY_KEY)}.")
         changed.append((s_mm, label))
     return changed
+
+
+def _labels_by_map(table: Table) -> list[str]:
+    """In a row that was written as not overridden, the first tag is the label that the map gave."""
+    if not table.has(["tags", "overridden"]):
+        return [""] * len(table.rows)
+    rows = zip(table.column("tags"), table.column("overridden"), strict=True)
+    return [tags.partition("|")[0] if overridden == "no" else "" for tags, overridden in rows]
 
 
 def _edited_map(scan: Scan, path: Path, kind: str, highest: int) -> np.ndarray:

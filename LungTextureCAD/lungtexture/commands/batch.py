@@ -15,8 +15,8 @@ def run(options: argparse.Namespace) -> int:
     shown = set()
 
     def show(progress: BatchProgress) -> None:
-        if progress.total and progress.done not in shown:
-            shown.add(progress.done)
+        if progress.total and (progress.done, progress.message) not in shown:
+            shown.add((progress.done, progress.message))
             left = f", {timedelta(seconds=round(progress.seconds_left))} left" if progress.seconds_left else ""
             print(f"{progress.done} of {progress.total}: {progress.message}{left}", file=sys.stderr)
 
@@ -24,6 +24,8 @@ def run(options: argparse.Namespace) -> int:
     outcome = run_batch(options.inputs, options.out, chosen, show, scheduler=options.scheduler)
     for reason, count in Counter(skipped.reason for skipped in outcome.skipped).items():
         print(f"Skipped {count} x {reason} (see skipped.csv)")
+    if kept := sum("kept" in row for row in outcome.rows):
+        print(f"Left {kept} with a reader's work as they stand (see the column kept)")
     counts = f"{len(outcome.rows) - outcome.failed} ok ({outcome.reused} from an earlier run), {outcome.failed} failed"
     print(f"{counts}. {'The reasons are in' if outcome.failed else 'Wrote'} {outcome.table}")
     return int(outcome.failed > 0)

@@ -39,6 +39,12 @@ def scan_marks(options: argparse.Namespace) -> ScanMarks:
     )
 
 
+def tell_of_kept(kept: dict[Path, Path]) -> None:
+    for old, new in kept.items():
+        if new.exists():  # Unless it did not have to give way.
+            print(f"The earlier {old.name} is kept as {new.name}")
+
+
 def start_engine(options: argparse.Namespace) -> "Engine":
     """Importing torch makes a million lasting objects, which the garbage collector would search again and again."""
     gc.disable()

@@ -6,9 +6,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lungtexture.commands.common import points_table, scan_marks, start_engine
-from lungtexture.errors import LungTextureError
-from lungtexture.export.folders import writing_to
+from lungtexture.commands.common import points_table, scan_marks, start_engine, tell_of_kept
+from lungtexture.errors import LungTextureError, NoLungsError
+from lungtexture.export.folders import check_replaceable, staged
 from lungtexture.export.rows import NODULE_COLUMNS, nodule_rows
 from lungtexture.export.tables import write_csv
 from lungtexture.nodules.clicks import Click, clicks_in
@@ -30,8 +30,11 @@ Row = dict[str, object]
 def run(options: argparse.Namespace) -> int:
     """A row that cannot be read gets its reason under `error`, and the others go on."""
     table = points_table(options.points)
+    if options.out.is_dir():
+        raise LungTextureError(f"--out is the folder {options.out}. Give the name of a table, such as read.csv.")
     if options.out.resolve() == options.points.resolve():
         raise LungTextureError("--out is the points table itself. Choose another name for the result.")
+    kept = check_replaceable(options.out.parent, [options.out.name])
     for key in map(heading_key, table.columns):
         if key != "image":
             table.text(key)  # The cells are written again, as UTF-8.
@@ -48,8 +51,9 @@ def run(options: argparse.Namespace) -> int:
         answers |= _read(engine, table, image, clicks, options)
     names = _kept_names(table.columns)
     rows = [{names[key]: cell for key, cell in row.items()} | answers[index] for index, row in enumerate(table.rows)]
-    with writing_to(options.out):
-        write_csv(options.out, rows, [*names.values(), *_ADDED])
+    with staged(options.out.parent) as stage:
+        write_csv(stage / options.out.name, rows, [*names.values(), *_ADDED])
+    tell_of_kept(kept)
     failures = [f"{place}: {row['error']}" for place, row in zip(table.places, rows, strict=True) if row.get("error")]
     for failure in failures:
         print(f"lungtexture: {failure}", file=sys.stderr)
@@ -88,14 +92,17 @@ def _read(
             inside[index] = click
         except LungTextureError as error:
             answers[index] = {"error": str(error)}
-    reading = engine.read(
-        scan,
-        inside.values(),
-        guideline=GuidelineChoice(options.guideline, options.risk),
-        marks=scan_marks(options),
-        force=options.force,
-        patterns=False,
-    )
+    try:
+        reading = engine.read(
+            scan,
+            inside.values(),
+            guideline=GuidelineChoice(options.guideline, options.risk),
+            marks=scan_marks(options),
+            force=options.force,
+            patterns=False,
+        )
+    except NoLungsError as error:
+        return {index: {"error": str(error)} for index in clicks}
     for index, row in zip(inside, nodule_rows(reading), strict=True):
         answers[index] = {column: row.get(column) for column in NODULE_COLUMNS}
     return answers

@@ -1,5 +1,8 @@
 """What limits the figures of a scan, in the words that every output shares."""
 
+from dataclasses import replace
+
+from lungtexture.anatomy.quality import HEADING, ScanQuality
 from lungtexture.export.wording import NOT_ASSESSED, PARTIAL
 from lungtexture.patterns.classes import LISTED
 from lungtexture.patterns.resolution import too_fine_for
@@ -13,6 +16,19 @@ from lungtexture.scan.stacking import UNEVEN
 def cautions(reading: Reading) -> list[str]:
     of_patterns = pattern_cautions(reading.patterns.figures) if reading.patterns else []
     return of_patterns + scan_cautions(reading.scan.info, reading.gaps)
+
+
+def quality_and_cautions(reading: Reading) -> list[str]:
+    """For text that is read as a whole: the quality line, then the cautions that it does not hold."""
+    line = quality_line(reading.quality, reading.scan.info, reading.gaps)
+    return [line, *(caution for caution in cautions(reading) if caution not in line)]
+
+
+def quality_line(quality: ScanQuality, info: ScanInfo, gaps: Gaps | None) -> str:
+    """`quality.text`, with gaps and compression told in the words of their cautions."""
+    in_full = list(filter(None, [_gaps_text(gaps), _lossy_text(info)]))
+    rest = replace(quality, gaps=quality.gaps and gaps is None, lossy=quality.lossy and not info.lossy)
+    return " ".join([HEADING if in_full and not rest.remarks else rest.text, *in_full])
 
 
 def scan_cautions(info: ScanInfo, gaps: Gaps | None) -> list[str]:

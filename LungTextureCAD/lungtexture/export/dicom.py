@@ -9,17 +9,19 @@ from lungtexture import __version__
 from lungtexture.export.dicom_seg import segmentation
 from lungtexture.export.dicom_source import source_series
 from lungtexture.export.dicom_sr import measurement_report
-from lungtexture.export.folders import staged
+from lungtexture.export.extras import EXTRA_FILES
+from lungtexture.export.folders import check_replaceable, staged
 from lungtexture.reading import Reading
 from lungtexture.scan.dicom_headers import sloppy_values_allowed
 
-SEG_FILE, SR_FILE = "seg.dcm", "sr.dcm"
+SEG_FILE, SR_FILE = EXTRA_FILES["dicom"]
 SEG_SERIES, SR_SERIES = 9001, 9002
 """Series numbers far above those that scanners give."""
 
 
 def write_dicom(reading: Reading, folder: str | Path) -> list[Path]:
     """Write the segmentation and the measurement report: both, or neither."""
+    check_replaceable(Path(folder), (SEG_FILE, SR_FILE))
     with staged(Path(folder)) as stage:
         save_dicom(reading, stage)
     return [Path(folder, name) for name in (SEG_FILE, SR_FILE)]

@@ -10,7 +10,7 @@ from pydicom.sr.coding import Code
 from lungtexture.anatomy.regions import LUNG_CODE, SIDE_CODES, SIDE_VALUES
 from lungtexture.errors import LungTextureError
 from lungtexture.export import codes, wording
-from lungtexture.export.cautions import cautions
+from lungtexture.export.cautions import quality_and_cautions
 from lungtexture.export.dicom_source import SourceSeries
 from lungtexture.export.nodule_wording import kind_text
 from lungtexture.models.manifest import ModelStamp
@@ -67,8 +67,7 @@ def segmentation(reading: Reading, source: SourceSeries, **series: Any) -> tuple
         content_description="Research software, not a medical device",
         **series,
     )
-    if limits := cautions(reading):
-        dataset.ImageComments = " ".join(limits)
+    dataset.ImageComments = " ".join(quality_and_cautions(reading))
     return dataset, segments
 
 

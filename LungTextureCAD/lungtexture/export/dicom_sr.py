@@ -9,7 +9,7 @@ from pydicom.sr.coding import Code
 from lungtexture import __version__
 from lungtexture.anatomy.regions import SIDE_VALUES
 from lungtexture.export import nodule_wording, wording
-from lungtexture.export.cautions import cautions
+from lungtexture.export.cautions import quality_and_cautions
 from lungtexture.export.codes import lesion_code
 from lungtexture.export.dicom_seg import LUNG, SIDES, Segment, short_text
 from lungtexture.export.findings import findings_text
@@ -60,7 +60,7 @@ def measurement_report(reading: Reading, headers: list[Any], seg: Any, segments:
     groups = _Groups(seg, segments)
     _add_summary(groups, reading)
     if reading.patterns:
-        _add_patterns(groups, reading.patterns.figures, cautions(reading))
+        _add_patterns(groups, reading.patterns.figures, quality_and_cautions(reading))
     for number, point in enumerate(reading.found_nodules):
         _add_nodule(groups, number, point, nodule_wording.guideline_text(reading.guideline))
     device = hd.sr.DeviceObserverIdentifyingAttributes(_DEVICE_UID, f"LungTextureCAD {__version__}")

@@ -10,6 +10,12 @@ EXTRAS = {
     "picture": "result.png, the overlay in three planes",
     "dicom": "seg.dcm and sr.dcm, for a CT that came from DICOM",
 }
+EXTRA_FILES = {
+    "report": ("report.html",),
+    "findings": ("findings.txt",),
+    "picture": ("result.png",),
+    "dicom": ("seg.dcm", "sr.dcm"),
+}
 
 
 def check_extras(extras: Collection[str]) -> None:

@@ -2,7 +2,7 @@
 
 from lungtexture.anatomy.regions import DIVISIONS
 from lungtexture.export import nodule_wording, wording
-from lungtexture.export.cautions import cautions
+from lungtexture.export.cautions import quality_and_cautions
 from lungtexture.measurement.table import ILD_EXTENT
 from lungtexture.patterns.classes import ABNORMAL, BY_KEY, FIBROSIS, HONEYCOMBING, TINTED, Pattern
 from lungtexture.patterns.result import PatternFigures
@@ -17,7 +17,7 @@ _PREDOMINANCE = 1.5
 
 def findings_text(reading: Reading) -> str:
     paragraphs = [
-        "\n".join([*pattern_sentences(reading), *cautions(reading)]),
+        "\n".join([*pattern_sentences(reading), *quality_and_cautions(reading)]),
         "\n".join(_nodule_lines(reading)),
         " ".join(["Changed by the reader:", *changes]) if (changes := wording.reader_changes(reading)) else "",
         f"LungTextureCAD. {wording.DISCLAIMER}",

@@ -1,12 +1,16 @@
-"""Writing several files so that they all arrive, or none does."""
+"""Writing several files so that they all arrive, or none does, and nobody's work is lost."""
 
+import filecmp
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 from lungtexture.errors import LungTextureError
+from lungtexture.export.ownership import Ledger, files_to_keep
+from lungtexture.export.summary_file import SUMMARY
+from lungtexture.files import checksum_of
 
 
 @contextmanager
@@ -21,11 +25,26 @@ def writing_to(place: Path) -> Iterator[None]:
         ) from error
 
 
+def check_replaceable(folder: Path, names: Iterable[str], set_aside: Collection[str] = ()) -> dict[Path, Path]:
+    """Refuse before the work is done what `staged` would refuse after it. Returns what it will rename, and to what."""
+    with writing_to(folder):
+        return files_to_keep(folder, names, set_aside)
+
+
 @contextmanager
-def staged(folder: Path, last: str = "") -> Iterator[Path]:
+def staged(
+    folder: Path, last: str = "", *, stale: Iterable[str] = (), set_aside: Collection[str] = (), merged: str = ""
+) -> Iterator[Path]:
     """Yield an empty folder whose files move into `folder` once all are written.
 
-    The file named `last` leaves first and arrives last, so that it never stands beside a mixture of old and new.
+    Raises `WorkInTheWayError`, with nothing touched, unless all that they replace is as an earlier run wrote it.
+
+    Args:
+        folder: is made if need be.
+        last: leaves first and arrives last, so that it never stands beside a mixture of old and new.
+        stale: are deleted, on the same terms, unless they are written anew.
+        set_aside: are kept under another name, and not refused, if they are somebody's work.
+        merged: is replaced in any case, since the new file holds all that the old one did.
     """
     with writing_to(folder):
         # Not from tempfile, whose folders on Windows would pass their private access rights on to the results.
@@ -33,15 +52,27 @@ def staged(folder: Path, last: str = "") -> Iterator[Path]:
         try:
             (stage / "new").mkdir(parents=True)
             yield stage / "new"
-            _swap(sorted((stage / "new").iterdir(), key=lambda path: path.name == last), folder, stage)
+            arriving = sorted((stage / "new").iterdir(), key=lambda path: path.name == last)
+            names = list(dict.fromkeys([*(path.name for path in reversed(arriving)), *stale]))
+            unchanged = {path.name for path in arriving if _same(folder / path.name, path)} - set(set_aside)
+            at_risk = [name for name in names if name != merged and name not in unchanged]
+            kept = files_to_keep(folder, at_risk, set_aside)
+            if last != SUMMARY:  # Which is a record itself.
+                Ledger(folder).add({path.name: checksum_of(path) for path in arriving})
+            leaving = [
+                (path, kept.get(path, stage / f"old-{name}")) for name in names if (path := folder / name).is_file()
+            ]
+            _move_all(leaving + [(path, folder / path.name) for path in arriving])
         finally:
             shutil.rmtree(stage, ignore_errors=True)
 
 
-def _swap(arriving: list[Path], folder: Path, aside: Path) -> None:
+def _same(old: Path, new: Path) -> bool:
+    return old.is_file() and filecmp.cmp(old, new, shallow=False)
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
     """Windows cannot replace a table that a spreadsheet has open. The moves made until then are undone."""
-    old = [folder / path.name for path in reversed(arriving) if (folder / path.name).is_file()]
-    moves = [(path, aside / path.name) for path in old] + [(path, folder / path.name) for path in arriving]
     done = []
     try:
         for source, target in moves:

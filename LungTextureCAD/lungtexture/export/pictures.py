@@ -38,11 +38,15 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 @dataclass(frozen=True)
 class Chest:
-    """The CT and its maps around the lungs, with axes that ascend towards superior, posterior and left."""
+    """The CT and its maps around the lungs, with axes that ascend towards superior, posterior and left.
+
+    Those are the header's directions. If `turned`, the patient's run the other way within a slice.
+    """
 
     ct: Scan
     overlay: np.ndarray
     lungs: np.ndarray
+    turned: bool = False
 
     @classmethod
     def of(cls, scan: Scan, result: PatternResult) -> "Chest":
@@ -51,7 +55,12 @@ class Chest:
         margins = np.rint(_MARGIN_MM / view.scan.spacing[::-1]).astype(int)
         tight = bounding_box(lungs) if lungs.any() else [slice(0, count) for count in lungs.shape]
         box = tuple(slice(max(s.start - margin, 0), s.stop + margin) for s, margin in zip(tight, margins, strict=True))
-        return cls(crop(view.scan, box), view.project(result.overlay())[box], lungs[box])
+        turned = result.figures.quality is not None and result.figures.quality.turned
+        return cls(crop(view.scan, box), view.project(result.overlay())[box], lungs[box], turned)
+
+    def sides(self, plane: int) -> str:
+        """The letters for the left and the right edge of a plane."""
+        return _SIDES[plane][::-1] if self.turned else _SIDES[plane]
 
     def extent_mm(self, plane: int) -> tuple[float, float]:
         """The width and the height of a plane."""
@@ -70,7 +79,7 @@ class Chest:
         return 2 * int(((labels > 0).sum(across) + 2 * (labels > NORMAL.value).sum(across)).argmax())
 
     def picture(self, plane: int, index: int, pixels_per_mm: float) -> Image.Image:
-        """As radiologists view it: the patient's right, or front, on the left."""
+        """As radiologists view it: the header's right, or front, on the left."""
         size = tuple(max(round(mm * pixels_per_mm), 1) for mm in self.extent_mm(plane))
         index = min(max(index, 0), self.lungs.shape[plane] - 1)
 
@@ -85,7 +94,7 @@ class Chest:
         inside = resized(lungs > 0) >= 0.5
         colours[inside & ~np.all([np.roll(inside, step, axis) for step in (-1, 1) for axis in (0, 1)], 0)] = _LUNG_EDGE
         image = Image.fromarray(colours.astype(np.uint8))
-        for x, anchor, side in zip((8, image.width - 8), ("lt", "rt"), _SIDES[plane], strict=True):
+        for x, anchor, side in zip((8, image.width - 8), ("lt", "rt"), self.sides(plane), strict=True):
             _label(image, (x, 8), side, anchor)
         return image
 

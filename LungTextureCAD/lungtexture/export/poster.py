@@ -5,7 +5,7 @@ import textwrap
 from PIL import Image, ImageDraw
 
 from lungtexture.export import nodule_wording, wording
-from lungtexture.export.cautions import cautions
+from lungtexture.export.cautions import quality_and_cautions
 from lungtexture.export.pictures import AXIAL, CORONAL, SAGITTAL, Chest, font
 from lungtexture.nodules.planes import middle_planes
 from lungtexture.patterns.classes import HONEYCOMBING, LISTED
@@ -29,7 +29,7 @@ def poster(reading: Reading) -> Image.Image:
     ]
     footnote = wording.simulation_footnote(reading.patterns.figures.model) if reading.patterns else ""
     other_points = nodule_wording.other_points(reading) if reading.nodules else []
-    for note in (*other_points, footnote, *cautions(reading), wording.DISCLAIMER):
+    for note in (*other_points, footnote, *quality_and_cautions(reading), wording.DISCLAIMER):
         bands += [_line(line, _WIDTH, 16) for line in textwrap.wrap(note, _LETTERS_A_LINE)]
     return _column(bands, _GAP)
 

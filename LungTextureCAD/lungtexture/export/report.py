@@ -13,7 +13,7 @@ from PIL import Image
 from lungtexture import __version__
 from lungtexture.anatomy.regions import REGIONS
 from lungtexture.export import nodule_wording, wording
-from lungtexture.export.cautions import cautions
+from lungtexture.export.cautions import quality_and_cautions
 from lungtexture.export.findings import location_text, pattern_sentences
 from lungtexture.export.folders import staged
 from lungtexture.export.pictures import AXIAL, CORONAL, Chest, key_slices, share_chart
@@ -49,18 +49,20 @@ _LIMITS = (
 
 
 def write_report(reading: Reading, path: str | Path) -> None:
-    """Write the report as one HTML file at `path`."""
+    """Write the report as one HTML file at `path`, unless a file of somebody else's lies there."""
     with staged(Path(path).parent) as stage:
         (stage / Path(path).name).write_text(report_html(reading), encoding="utf-8")
 
 
 def report_html(reading: Reading) -> str:
     """Self-contained: the pictures are inside, and nothing is fetched."""
+    quality, *cautions = quality_and_cautions(reading)
     parts = [
         "<h1>Chest CT: lung patterns and nodules</h1>",
         _paragraph(_subject(reading.scan)),
         _paragraph(f"{wording.DISCLAIMER} Made on {datetime.now():%Y-%m-%d at %H:%M}.", "small"),
-        *(_paragraph(caution, "caution") for caution in cautions(reading)),
+        _paragraph(quality, "caution" if reading.quality.remarks else ""),
+        *(_paragraph(caution, "caution") for caution in cautions),
         "<h2>Findings</h2>",
         *map(_paragraph, pattern_sentences(reading)),
         _nodule_headline(reading),

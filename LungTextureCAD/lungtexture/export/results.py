@@ -1,64 +1,77 @@
 """A scan's result folder."""
 
-import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from lungtexture.export import rows
-from lungtexture.export.extras import check_extras
-from lungtexture.export.folders import staged, writing_to
+from lungtexture.export.extras import EXTRA_FILES, check_extras
+from lungtexture.export.folders import check_replaceable, staged, writing_to
+from lungtexture.export.ownership import work_in_the_way
+from lungtexture.export.summary_file import SUMMARY, listed_files, read_summary, write_summary
 from lungtexture.export.tables import write_csv
 from lungtexture.reading import Reading
-from lungtexture.records import check_format_version
 from lungtexture.scan.geometry import paste
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.volume_files import write_nrrd
 
-SUMMARY = "summary.json"
+_OF_EVERY_ANALYSIS = ("patterns.nrrd", "lungs.nrrd", "honeycombing.nrrd", "slices.csv", "nodules.csv", SUMMARY)
 
 
 def write_results(
-    reading: Reading, folder: str | Path, extras: Collection[str] = (), made_from: str = ""
+    reading: Reading,
+    folder: str | Path,
+    extras: Collection[str] = (),
+    made_from: str = "",
+    set_aside: Collection[str] = (),
 ) -> list[Path]:
     """Replace a folder's results with those of a reading, and return the files' paths.
 
+    Raises `WorkInTheWayError`, with nothing touched, if a file would be lost that somebody else made or changed.
+
     Args:
         reading: from `Engine.read`.
-        folder: is made if need be. Files in it that no earlier result wrote are left alone.
+        folder: is made if need be. Other files in it are left alone.
         extras: any of "report", "findings", "picture" and "dicom".
         made_from: is kept in the summary, for a batch to recognise the result.
+        set_aside: the names of files that are not refused if changed, but kept as kept-1-<name>.
     """
     folder = Path(folder)
     check_extras(extras)
-    earlier = (read_summary(folder) or {}).get("files", {})
-    with staged(folder, last=SUMMARY) as stage:
+    # What is left of an earlier result would describe another reading, perhaps of another patient.
+    with staged(folder, last=SUMMARY, stale=_earlier_names(folder), set_aside=set_aside) as stage:
         _write_tables_and_maps(reading, stage)
         _write_extras(reading, stage, extras)
-        sizes = {path.name: path.stat().st_size for path in sorted(stage.iterdir())}
-        content = rows.summary(reading) | {"files": sizes}
-        if made_from:
-            content["made_from"] = made_from
-        (stage / SUMMARY).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        written = [folder / path.name for path in sorted(stage.iterdir())]
+        write_summary(rows.summary(reading) | ({"made_from": made_from} if made_from else {}), stage)
+    return [*written, folder / SUMMARY]
+
+
+def check_result_folder(
+    folder: Path, extras: Collection[str], with_nodules: bool, inputs: Collection[Path]
+) -> dict[Path, Path]:
+    """Refuse before an analysis what `write_results` would refuse after it.
+
+    `inputs` are the files of points and corrections. Those that are the folder's own results, changed and now fed
+    back, are to be set aside. Returns all that is, with its new name.
+    """
+    earlier = _earlier_names(folder)
+    names = [*_OF_EVERY_ANALYSIS, *earlier, *(name for extra in extras for name in EXTRA_FILES[extra])]
+    if with_nodules:
+        names.append("nodules.nrrd")
     with writing_to(folder):
-        # What is left of an earlier result would describe another reading, perhaps of another patient.
-        for path in folder.iterdir():
-            if path.name in earlier and path.name not in sizes:
-                path.unlink()
-    return [folder / name for name in (*sizes, SUMMARY)]
+        given = [path for path in inputs if path.is_file()]
+        read = [name for name in names if (folder / name).is_file() and any(map((folder / name).samefile, given))]
+    kept = check_replaceable(folder, names, [name for name in read if name in earlier])
+    if foreign := [name for name in read if name not in earlier]:
+        raise work_in_the_way(folder, foreign)
+    return kept
 
 
-def read_summary(folder: Path) -> dict[str, Any] | None:
-    """None where the folder holds no finished result."""
-    try:
-        content: dict[str, Any] = json.loads((folder / SUMMARY).read_bytes())
-        version = content["format_version"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-    check_format_version(version, rows.FORMAT_VERSION, f"The result in {folder}")
-    return content
+def _earlier_names(folder: Path) -> list[str]:
+    with writing_to(folder):
+        return [path.name for path in listed_files(folder, read_summary(folder))]
 
 
 def _write_tables_and_maps(reading: Reading, stage: Path) -> None:

@@ -8,6 +8,7 @@ from lungtexture import __version__
 from lungtexture.anatomy.regions import SIDE_VALUES
 from lungtexture.export import nodule_wording, wording
 from lungtexture.export.cautions import cautions, coarse_text, scan_cautions
+from lungtexture.export.summary_file import FORMAT_VERSION, scan_checksum
 from lungtexture.measurement.table import AIR, ILD_EXTENT, MEASUREMENTS, NODULE_MEASUREMENTS
 from lungtexture.nodules.classes import PART_SOLID, TEXTURES
 from lungtexture.nodules.result import NoduleFindings
@@ -16,7 +17,6 @@ from lungtexture.patterns.result import PatternFigures, RegionVolumes, SliceRead
 from lungtexture.reading import MarkedPoint, Reading
 from lungtexture.records import to_plain
 
-FORMAT_VERSION = 1
 SIMULATED_COLUMN = "checked_only_on_simulation"
 
 SLICE_COLUMNS = (
@@ -44,6 +44,7 @@ _PLACED_NODULE_COLUMNS = (
     *_MARK_COLUMNS,
     *("forced", "brock_percent", "brock_note", "scan_suggestion"),
     *("model_diameter_mm", "model_solid_diameter_mm", "model_spiculated"),
+    "scan_quality",
 )
 _PLACED_TOTAL_COLUMNS = (
     "abnormal_percent",
@@ -53,7 +54,7 @@ _PLACED_TOTAL_COLUMNS = (
     *("lung_slices", "abnormal_slices", "mean_hu", "laa950_percent", "perc15_hu", "kernel", "thickness_mm", "partial"),
     *("notes", "model", SIMULATED_COLUMN),
     *("ild_percent", "honeycombing_percent", "honeycombing_ml", "laa950_unsmoothed_percent", "air_hu"),
-    *("gaps", "imaged_percent", "lossy"),
+    *("gaps", "imaged_percent", "lossy", "quality"),
 )
 NODULE_COLUMNS = _completed(_PLACED_NODULE_COLUMNS, (measurement.key for measurement in NODULE_MEASUREMENTS))
 TOTAL_COLUMNS = _completed(_PLACED_TOTAL_COLUMNS, (measurement.key for measurement in MEASUREMENTS))
@@ -101,7 +102,7 @@ def nodule_rows(reading: Reading) -> list[dict[str, object]]:
         {"name": point.name}
         | dict(zip("lps", point.findings.point, strict=True))
         | nodule_row(point, guideline)
-        | {"scan_suggestion": overall.text if overall else None}
+        | {"scan_suggestion": overall.text if overall else None, "scan_quality": reading.quality.verdict}
         for point in reading.marked_points
     ]
 
@@ -115,6 +116,7 @@ def summary(reading: Reading) -> dict[str, Any]:
         "disclaimer": wording.DISCLAIMER,
         "models": [to_plain(stamp) for stamp in wording.models_used(reading)],
         "scan": _scan_summary(reading),
+        "quality": to_plain(reading.quality) | {"text": reading.quality.text},
         "cautions": cautions(reading),
         **(_pattern_summary(reading, reading.patterns.figures) if reading.patterns else {}),
         "nodules": nodule_rows(reading),
@@ -165,7 +167,8 @@ def _scan_summary(reading: Reading) -> dict[str, Any]:
     info = to_plain(scan.info)
     del info["slice_positions"]
     gaps = to_plain(reading.gaps) if reading.gaps else None
-    return {"size": scan.voxels.shape[::-1], "spacing_mm": scan.spacing.round(4).tolist(), **info, "gaps": gaps}
+    grid = {"size": scan.voxels.shape[::-1], "spacing_mm": scan.spacing.round(4).tolist()}
+    return {**grid, **info, "gaps": gaps, "checksum": scan_checksum(scan)}
 
 
 def _pattern_summary(reading: Reading, figures: PatternFigures) -> dict[str, Any]:
@@ -203,6 +206,7 @@ def _totals(reading: Reading, figures: PatternFigures) -> dict[str, object]:
         "gaps": gaps is not None,
         "imaged_percent": gaps.imaged_percent if gaps else 100.0,
         "lossy": reading.scan.info.lossy,
+        "quality": reading.quality.verdict,
         "notes": " ".join(filter(None, notes)),
         "model": f"{figures.model.name} {figures.model.version}",
         SIMULATED_COLUMN: "|".join(figures.model.simulated_only),

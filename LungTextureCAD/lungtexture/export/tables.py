@@ -19,15 +19,17 @@ def write_csv(path: Path, rows: Iterable[Row], columns: Sequence[str]) -> None:
         temporary.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
     ):
         writer = csv.writer(file)
-        writer.writerow(map(_cell, columns))
-        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+        writer.writerow(map(cell_text, columns))
+        writer.writerows([cell_text(row.get(column)) for column in columns] for row in rows)
 
 
-def _cell(value: object) -> object:
+def cell_text(value: object) -> str:
+    if value is None:
+        return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{round(value, 4):.12g}"
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(value):
         return "'" + value  # Otherwise a spreadsheet runs it as a formula.
-    return value
+    return str(value)

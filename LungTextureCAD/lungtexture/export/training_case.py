@@ -1,13 +1,17 @@
 """A corrected reading as a case that `lungtexture train` reads. Only voxels, geometry and labels are written."""
 
 import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from lungtexture.case_table import DIGEST_DIGITS, FILE_NAME, FORMAT_VERSION, SAVED_PREFIX, read_case_table, rows_of
 from lungtexture.errors import LungTextureError
-from lungtexture.export.folders import staged, writing_to
+from lungtexture.export.folders import check_replaceable, staged
+from lungtexture.export.ownership import Ledger, work_in_the_way
 from lungtexture.export.tables import write_csv
 from lungtexture.nodules.classes import NON_SOLID, PART_SOLID, SOLID
 from lungtexture.nodules.cube import neighbourhood
@@ -22,6 +26,8 @@ _FOLDS = 3
 _MARGIN_MM = 10
 _DIGESTED_SLICES = 8
 """A case's id comes from so many. Another number would give stored cases another id."""
+_PART = re.compile(r"(-n\d+)?\.((ct|patterns|lungs|honeycombing|readers)\.nrrd|slices\.csv)")
+"""What follows a case's id in the names of its files."""
 # On LIDC's scales.
 _TEXTURE_SCORES = {NON_SOLID: 1, PART_SOLID: 3, SOLID: 5}
 _CALCIFIED, _NOT_CALCIFIED = 3, 6
@@ -33,35 +39,54 @@ def save_training_case(reading: Reading, folder: str | Path, patient: str | None
     """Add the scan to the cases in a folder, or replace it there, and return its id.
 
     Scans that are given the same `patient` code stay in one fold. Only a digest of the code is stored.
+    A case whose files or rows were changed since it was saved is refused, with `WorkInTheWayError`.
     """
     outlined = [nodule for nodule in reading.nodules if nodule.findings.is_finding and nodule.mask]
     if not (reading.patterns or outlined):
         raise LungTextureError("There is nothing to train on yet. Analyse the scan, or mark a nodule.")
-    voxels = reading.scan.voxels
-    sample = voxels[:: max(len(voxels) // _DIGESTED_SLICES, 1)]
-    case = f"{SAVED_PREFIX}{_digest(sample.tobytes())}"
+    case = check_training_case(reading.scan, folder)
     patient = f"patient-{_digest(patient.encode())}" if patient else case
     common: Cells = {"patient": patient, "fold": int(patient[-4:], 16) % _FOLDS, "format_version": FORMAT_VERSION}
-    patterns = Path(folder, "patterns")
-    nodules = Path(folder, "nodules")
-    others = {place: _other_cases(place, case) for place in (patterns, nodules)}
+    patterns, nodules = _places(folder)
     if result := reading.patterns:
-        with staged(patterns, last=FILE_NAME) as stage:
-            labels = _write_patterns(reading.scan, result, stage, case)
-            _write_cases(stage, [*others[patterns], {"id": case} | common | {"labels": labels}])
-        if result.honeycombing is None:
-            with writing_to(patterns):
-                (patterns / f"{case}.honeycombing.nrrd").unlink(missing_ok=True)
-    if outlined or any(nodules.glob(f"{case}-n*")):
-        with staged(nodules, last=FILE_NAME) as stage:
-            rows = _write_nodules(reading, stage, case, common)
-            _write_cases(stage, others[nodules] + rows)
-            written = {path.name for path in stage.iterdir()}
-        with writing_to(nodules):
-            for path in nodules.glob(f"{case}-n*"):
-                if path.name not in written:
-                    path.unlink()
+        with _replacing(patterns, case) as (stage, rows):
+            rows.append({"id": case} | common | {"labels": _write_patterns(reading.scan, result, stage, case)})
+    if outlined or _files_of(nodules, case):
+        with _replacing(nodules, case) as (stage, rows):
+            rows += _write_nodules(reading, stage, case, common)
     return case
+
+
+def check_training_case(scan: Scan, folder: str | Path) -> str:
+    """The id of the scan's case, if saving it would lose nobody's work."""
+    sample = scan.voxels[:: max(len(scan.voxels) // _DIGESTED_SLICES, 1)]
+    case = f"{SAVED_PREFIX}{_digest(sample.tobytes())}"
+    for place in _places(folder):
+        check_replaceable(place, _files_of(place, case))
+        recorded = Ledger(place).checksums(case)
+        own, _ = _own_and_other_rows(place, case)
+        if own and recorded and _rows_checksum(own) not in recorded:
+            raise work_in_the_way(place, [f"the rows of {case} in {FILE_NAME}"])
+    return case
+
+
+def _places(folder: str | Path) -> tuple[Path, Path]:
+    return Path(folder, "patterns"), Path(folder, "nodules")
+
+
+def _files_of(place: Path, case: str) -> list[str]:
+    return [path.name for path in sorted(place.glob(f"{case}*")) if _PART.fullmatch(path.name.removeprefix(case))]
+
+
+@contextmanager
+def _replacing(place: Path, case: str) -> Iterator[tuple[Path, list[Cells]]]:
+    """Yield a folder for the case's files and a list for its rows, which replace those that it had."""
+    _, others = _own_and_other_rows(place, case)
+    with staged(place, last=FILE_NAME, stale=_files_of(place, case), merged=FILE_NAME) as stage:
+        rows: list[Cells] = []
+        yield stage, rows
+        _write_cases(stage, others + rows)
+        Ledger(place).add({case: _rows_checksum(_own_and_other_rows(stage, case)[0])})
 
 
 def _write_patterns(scan: Scan, result: PatternResult, stage: Path, case: str) -> str:
@@ -100,14 +125,21 @@ def _write_nodules(reading: Reading, stage: Path, case: str, common: Cells) -> l
     return rows
 
 
-def _other_cases(folder: Path, case: str) -> list[Cells]:
+def _own_and_other_rows(folder: Path, case: str) -> tuple[list[Cells], list[Cells]]:
     table = folder / FILE_NAME
-    if not table.is_file():
-        return []
-    rows = rows_of(read_case_table(table))
-    if not all(row["id"] for row in rows):
-        raise LungTextureError(f"{table} has a row without an id. Correct it, or choose another folder.")
-    return [dict(row) for row in rows if not row["id"].startswith(case)]
+    own: list[Cells] = []
+    others: list[Cells] = []
+    for row in rows_of(read_case_table(table)) if table.is_file() else ():
+        if not row["id"]:
+            raise LungTextureError(f"{table} has a row without an id. Correct it, or choose another folder.")
+        (own if row["id"].startswith(case) else others).append(dict(row))
+    return own, others
+
+
+def _rows_checksum(rows: list[Cells]) -> str:
+    """The same after a spreadsheet has sorted the table, or has added a column that these rows leave empty."""
+    cells = [sorted((column, cell) for column, cell in row.items() if cell) for row in rows]
+    return _digest(ascii(sorted(cells)).encode())
 
 
 def _write_cases(stage: Path, rows: list[Cells]) -> None:
