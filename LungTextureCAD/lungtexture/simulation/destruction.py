@@ -13,6 +13,7 @@ DENSEST_HOLE_HU = -885.0
 """A small hole shares its voxels with lung, so it counts up to here if it lies HOLE_DEPTH_HU under its surroundings."""
 SURROUNDINGS_MM = 8.0
 PARENCHYMA_BELOW_HU = -760.0
+LEAST_WEIGHT = 1e-3
 SMALLEST_HOLE_MM = 2.5
 WIDEST_STRAND_MM = 3.0
 """Vessels and walls between holes count as destroyed too."""
@@ -22,12 +23,13 @@ def destroyed_lung(hu: np.ndarray, lung: np.ndarray, spacing: np.ndarray, slack_
     """The holes in (z, y, x) lungs that are known to have emphysema. `slack_hu` takes in lung that much denser."""
     smooth = blur(hu, spacing, SMOOTHING_MM)
     parenchyma = lung & (smooth < PARENCHYMA_BELOW_HU)
-    weight = np.maximum(blur(parenchyma, spacing, SURROUNDINGS_MM), 1e-3)
+    weight = np.maximum(blur(parenchyma, spacing, SURROUNDINGS_MM), LEAST_WEIGHT)
     surroundings = blur(smooth * parenchyma, spacing, SURROUNDINGS_MM) / weight
     limit = np.clip(surroundings - HOLE_DEPTH_HU, DESTROYED_BELOW_HU, DENSEST_HOLE_HU)
     holes = lung & (smooth < limit + slack_hu)
     holes = ndimage.binary_opening(holes, _disc(SMALLEST_HOLE_MM / 2, spacing))
-    return np.asarray(lung & (holes | ndimage.binary_closing(holes, _disc(WIDEST_STRAND_MM / 2 + 0.5, spacing))))
+    with_strands = ndimage.binary_closing(holes, _disc(WIDEST_STRAND_MM / 2 + 0.5, spacing))
+    return np.asarray(lung & (holes | with_strands))
 
 
 def _disc(radius_mm: float, spacing: np.ndarray) -> np.ndarray:

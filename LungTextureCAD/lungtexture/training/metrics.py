@@ -9,7 +9,11 @@ from scipy.stats import mannwhitneyu
 
 Figures = dict[str, Any]
 """Values by name, in nested groups."""
+DECIMALS = 3
 _RESAMPLES = 1000
+_INTERVAL_PERCENTILES = (2.5, 97.5)
+_CONFIDENCE_BINS = 10
+_TEXTURE_CLASSES = 3
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,14 @@ def overlap(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
 
 def dice(sums: np.ndarray) -> float | None:
     """Of an `overlap`; over items rather than voxels it is the F-score. None where there is nothing on either side."""
-    return round(float(sums[0] / sums[1]), 3) if sums[1] else None
+    return round(float(sums[0] / sums[1]), DECIMALS) if sums[1] else None
 
 
 def auc(positive: np.ndarray, negative: np.ndarray) -> float:
-    return round(float(mannwhitneyu(positive, negative).statistic) / len(positive) / len(negative), 3)
+    return round(float(mannwhitneyu(positive, negative).statistic) / len(positive) / len(negative), DECIMALS)
 
 
-def confusion(truth: np.ndarray, answers: np.ndarray, classes: int = 3) -> np.ndarray:
+def confusion(truth: np.ndarray, answers: np.ndarray, classes: int = _TEXTURE_CLASSES) -> np.ndarray:
     """Counts, with a row for each true class."""
     return np.bincount(classes * truth + answers, minlength=classes**2).reshape(classes, classes)
 
@@ -52,13 +56,16 @@ def balanced_accuracy(matrix: np.ndarray) -> float:
 
 def quadratic_kappa(matrix: np.ndarray) -> float:
     disagreement = np.subtract.outer(range(len(matrix)), range(len(matrix))) ** 2
-    by_chance = (disagreement * np.outer(matrix.sum(axis=1), matrix.sum(axis=0))).sum() / matrix.sum()
+    pairings = np.outer(matrix.sum(axis=1), matrix.sum(axis=0))
+    by_chance = (disagreement * pairings).sum() / matrix.sum()
     return float(1 - (disagreement * matrix).sum() / by_chance) if by_chance else 1.0
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     """The mean gap between confidence and accuracy, over bins a tenth wide."""
-    return float(np.abs(np.bincount((10 * confidence).astype(int).clip(max=9), confidence - right)).sum() / len(right))
+    bins = (_CONFIDENCE_BINS * confidence).astype(int).clip(max=_CONFIDENCE_BINS - 1)
+    gaps = np.bincount(bins, confidence - right)
+    return float(np.abs(gaps).sum() / len(right))
 
 
 def estimate(statistic: Callable[..., float], patients: Sequence[str], *columns: Sequence | np.ndarray) -> Figure:
@@ -69,9 +76,10 @@ def estimate(statistic: Callable[..., float], patients: Sequence[str], *columns:
     count = owners.max() + 1
     values = []
     for _ in range(_RESAMPLES):
-        rows = np.repeat(np.arange(len(owners)), np.bincount(rng.integers(count, size=count), minlength=count)[owners])
+        times_drawn = np.bincount(rng.integers(count, size=count), minlength=count)
+        rows = np.repeat(np.arange(len(owners)), times_drawn[owners])
         values.append(statistic(*(array[rows] for array in arrays)))
-    low, high = np.percentile(values, (2.5, 97.5))
+    low, high = np.percentile(values, _INTERVAL_PERCENTILES)
     return Figure(float(statistic(*arrays)), float(low), float(high), len(owners))
 
 

@@ -7,7 +7,9 @@ import torch
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+"""The coefficients of Jordan et al., "Muon: an optimizer for hidden layers in neural networks" (2024)."""
 ITERATIONS = 4
+LEAST_NORM = 1e-12
 SMALLEST_SIDE = 16
 """Narrower layers, biases and scales are left to AdamW."""
 ADAM_SIZED = 0.2
@@ -30,18 +32,21 @@ class Muon(torch.optim.AdamW):
 
     def _orthogonal_step(self, weight: torch.Tensor, rate: float, weight_decay: float) -> None:
         assert weight.grad is not None
-        gradient, weight.grad = weight.grad.flatten(1), None  # AdamW skips what has no gradient.
+        gradient = weight.grad.flatten(1)
+        weight.grad = None  # AdamW skips what has no gradient.
         state = self.state[weight]
         state.setdefault("step", torch.zeros(()))  # AdamW asks for it when a checkpoint is loaded.
-        momentum = state.setdefault("momentum", torch.zeros_like(gradient)).lerp_(gradient, 1 - MOMENTUM)
+        momentum = state.setdefault("momentum", torch.zeros_like(gradient))
+        momentum.lerp_(gradient, 1 - MOMENTUM)
         direction = _orthogonalised(gradient.lerp(momentum, MOMENTUM))
         weight.mul_(1 - rate * weight_decay)
-        weight.sub_(direction.reshape(weight.shape), alpha=rate * ADAM_SIZED * max(direction.shape) ** 0.5)
+        length = rate * ADAM_SIZED * max(direction.shape) ** 0.5
+        weight.sub_(direction.reshape(weight.shape), alpha=length)
 
 
 def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
     linear, cubic, quintic = NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
+    matrix = matrix / (matrix.norm() + LEAST_NORM)
     for _ in range(ITERATIONS):
         gram = matrix @ matrix.T
         matrix = linear * matrix + (cubic * gram + quintic * gram @ gram) @ matrix

@@ -13,10 +13,31 @@ from lungtexture.nodules.cube import CUBE_MIDDLE, CUBE_SPACING_MM, CUBE_VOXELS, 
 from lungtexture.training.nodules.cases import BACKGROUND, CACHE_PIXELS, NoduleCase
 from lungtexture.training.nodules.sites import CLEAR, HILUM, VESSEL, WALL, local_sites, pick
 
-_CLICKS = 64
-_NEGATIVE_SHARES = {CLEAR: 0.14, VESSEL: 0.46, HILUM: 0.24, WALL: 0.16}
-_BORDER_PIXELS = 8
+_AXES = 3
 _THIN_MM = 1.3
+
+# Clicks on nodules. Those that more readers saw are surer, and subsolid ones are rare.
+_CLICKS = 64
+_VOXELS_PER_CENTRAL = 20
+_FEWEST_CENTRAL = 2
+_CLICK_SCATTER_VOXELS = (0, 0.6, 0.6)
+_MOST_READERS = 4
+_SUBSOLID_BELOW_SCORE = 4
+_SUBSOLID_WEIGHT = 1.6
+
+# Clicks elsewhere
+_NEGATIVE_SHARES = {CLEAR: 0.14, VESSEL: 0.46, HILUM: 0.24, WALL: 0.16}
+_SITES = {"whole": 400, "thin": 24}
+_PLENTIFUL_SHARE = 0.01
+"""A kind of place that fills less of a case is drawn less often."""
+_BORDER_PIXELS = 8
+_END_MM = 6
+
+# Lung
+_LEVEL_STRIDE = 4
+_LUNG_BELOW_HU = -600
+_ASSUMED_LUNG_HU = -850
+_PARENCHYMA_HU = (-950, -650)
 
 
 class Pool:
@@ -76,11 +97,13 @@ class Bank:
         """
         case = clicks[:, 0].long()
         grid = self.offsets(turns / self.spacings[case][:, :, None], clicks[:, 1:].flip(1))
-        height = torch.minimum(grid[..., 2].clamp(min=-1), each(self._depths[case])) + each(self._starts[case])
-        grid[..., 2] = height * (CACHE_PIXELS / self._images.shape[2]) + 0.5 * (
-            CACHE_PIXELS / self._images.shape[2] - 1
-        )
-        grid = grid.mul_(2 / CACHE_PIXELS).add_(1 / CACHE_PIXELS - 1).flatten(0, 1)[None]
+        level = torch.minimum(grid[..., 2].clamp(min=-1), each(self._depths[case]))
+        height = level + each(self._starts[case])
+        # Heights are squeezed to the width of a slice, so that one scaling takes all three axes to -1 to 1.
+        squeeze = CACHE_PIXELS / self._images.shape[2]
+        grid[..., 2] = height * squeeze + 0.5 * (squeeze - 1)
+        grid.mul_(2 / CACHE_PIXELS).add_(1 / CACHE_PIXELS - 1)
+        grid = grid.flatten(0, 1)[None]
         cubes, outlines = (
             torch.nn.functional.grid_sample(volume, grid, padding_mode=padding, align_corners=False)
             for volume, padding in ((self._images, "reflection"), (self._outlines, "zeros"))
@@ -89,8 +112,10 @@ class Bank:
 
     def offsets(self, matrices: Tensor, origins: Tensor) -> Tensor:
         """[n, S, P, L, 3]: each voxel's (L, P, S) mm from the cube's middle, times a matrix, plus an origin."""
-        across, down, up = (self.steps_mm[None, :, None] * matrices[:, None, :, axis] for axis in range(3))
-        return (up + origins[:, None])[:, :, None, None] + (down[:, :, None] + across[:, None])[:, None]
+        across, down, up = (self.steps_mm[None, :, None] * matrices[:, None, :, axis] for axis in range(_AXES))
+        slices = up + origins[:, None]
+        plane = down[:, :, None] + across[:, None]
+        return slices[:, :, None, None] + plane[:, None]
 
     def turns(self, clicks: Tensor, zoom: float = 0.0, tumble: float = 0.0) -> Tensor:
         """Random turns about S and mirrorings. A share of the cases with thin slices is laid on its side."""
@@ -100,21 +125,21 @@ class Bank:
         cos = angle.cos()
         sin = angle.sin()
         nought = torch.zeros_like(angle)
-        turns = torch.stack([cos, -sin, nought, sin, cos, nought, nought, nought, nought + 1], dim=1).view(-1, 3, 3)
+        rows = ([cos, -sin, nought], [sin, cos, nought], [nought, nought, nought + 1])
+        turns = torch.stack([torch.stack(row, dim=1) for row in rows], dim=1)
         # On its side, a stack shows a real nodule's ends along S with their real surroundings.
         thin = self.spacings[clicks[:, 0].long(), 2] < _THIN_MM
         tumbled = thin & (torch.rand(count, device=device) < tumble)
         turns = torch.where(tumbled[:, None, None], turns.roll(1, dims=2), turns)
-        mirrors = torch.randint(2, (count, 1, 3), device=device) * 2 - 1
-        return turns * mirrors * (zoom * (2 * torch.rand(count, 1, 1, device=device) - 1)).exp()
+        mirrors = torch.randint(2, (count, 1, _AXES), device=device) * 2 - 1
+        log_zooms = zoom * (2 * torch.rand(count, 1, 1, device=device) - 1)
+        return turns * mirrors * log_zooms.exp()
 
     def middles(self, numbers: list[int]) -> Tensor:
         """For these cases, a click on the outline's voxel nearest to its centre of mass."""
         rows = []
         for number in numbers:
-            case = self.cases[number]
-            inside = np.argwhere(_filled(case.outline))
-            distances = np.linalg.norm((inside - inside.mean(axis=0)) * case.scan.spacing[::-1], axis=1)
+            inside, distances = _voxels_from_middle(self.cases[number])
             rows.append([number, *inside[distances.argmin()]])
         return self._column(rows)
 
@@ -122,23 +147,21 @@ class Bank:
         groups: dict[str, tuple[list[np.ndarray], list[float]]] = {name: ([], []) for name in Pools.__annotations__}
 
         def add(pool: str, number: int, indices: np.ndarray, weight: float) -> None:
-            groups[pool][0].append(np.c_[np.full(len(indices), number), indices])
-            groups[pool][1].append(weight)
+            rows, weights = groups[pool]
+            rows.append(np.c_[np.full(len(indices), number), indices])
+            weights.append(weight)
 
         for number, case in enumerate(self.cases):
             depth = "whole" if case.whole else "thin"
             if case.kind != BACKGROUND:
-                # Nodules that more readers saw are surer, and subsolid ones are rare.
-                weight = min(len(case.scores), 4) ** 0.5 * (1.6 if case.score < 4 else 1)
-                add(depth, number, _clicks(case, rng), weight)
-            inner = np.zeros_like(case.outline)
-            ends = round(6 / case.scan.spacing[2]) if depth == "whole" else 0
-            inner[ends : len(inner) - ends, _BORDER_PIXELS:-_BORDER_PIXELS, _BORDER_PIXELS:-_BORDER_PIXELS] = True
+                add(depth, number, _clicks(case, rng), _nodule_weight(case))
+            inner = _away_from_edges(case)
             for kind, mask in local_sites(case.scan, case.outline).items():
-                sites = pick(mask & inner, 400 if depth == "whole" else 24, rng)
-                plenty = min(np.count_nonzero(mask & inner) / inner.size / 0.01, 1)
+                sites = pick(mask & inner, _SITES[depth], rng)
+                share = np.count_nonzero(mask & inner) / inner.size
+                plenty = min(share / _PLENTIFUL_SHARE, 1)
                 add(f"{depth}_negative", number, sites, _NEGATIVE_SHARES[kind] * plenty)
-                if depth == "whole" and kind == CLEAR:
+                if case.whole and kind == CLEAR:
                     add("lung", number, sites[_in_lung(case, sites)], plenty)
         return Pools(**{name: Pool(*group, self.device) for name, group in groups.items()})
 
@@ -159,19 +182,42 @@ def _filled(outline: np.ndarray) -> np.ndarray:
     return filled
 
 
+def _voxels_from_middle(case: NoduleCase) -> tuple[np.ndarray, np.ndarray]:
+    """A nodule's voxels, and how many mm each lies from its centre of mass."""
+    inside = np.argwhere(_filled(case.outline))
+    offsets_mm = (inside - inside.mean(axis=0)) * case.scan.spacing[::-1]
+    return inside, np.linalg.norm(offsets_mm, axis=1)
+
+
+def _nodule_weight(case: NoduleCase) -> float:
+    weight = math.sqrt(min(len(case.scores), _MOST_READERS))
+    if case.score < _SUBSOLID_BELOW_SCORE:
+        weight *= _SUBSOLID_WEIGHT
+    return weight
+
+
+def _away_from_edges(case: NoduleCase) -> np.ndarray:
+    ends = round(_END_MM / case.scan.spacing[2]) if case.whole else 0
+    sides = slice(_BORDER_PIXELS, -_BORDER_PIXELS)
+    inner = np.zeros_like(case.outline)
+    inner[ends : len(inner) - ends, sides, sides] = True
+    return inner
+
+
 def _clicks(case: NoduleCase, rng: np.random.Generator) -> np.ndarray:
     """Clicks anywhere in a nodule, a few just beside it, and more at its middle, where recentring leads."""
-    outline = _filled(case.outline)
-    inside = np.argwhere(outline)
-    order = np.linalg.norm((inside - inside.mean(axis=0)) * case.scan.spacing[::-1], axis=1).argsort()
-    central = inside[rng.choice(order[: max(len(order) // 20, 2)], _CLICKS // 2)]
+    inside, distances = _voxels_from_middle(case)
+    nearest = distances.argsort()[: max(len(inside) // _VOXELS_PER_CENTRAL, _FEWEST_CENTRAL)]
+    central = inside[rng.choice(nearest, _CLICKS // 2)]
     anywhere = inside[rng.integers(len(inside), size=_CLICKS // 2)]
-    return np.concatenate([central, anywhere + rng.normal(size=anywhere.shape) * (0, 0.6, 0.6)])
+    scatter = rng.normal(size=anywhere.shape) * _CLICK_SCATTER_VOXELS
+    return np.concatenate([central, anywhere + scatter])
 
 
 def _lung_level(case: NoduleCase) -> float:
-    air = case.scan.voxels[:, ::4, ::4][case.scan.voxels[:, ::4, ::4] < -600]
-    return float(windowed(np.median(air) if len(air) else -850))
+    sample = case.scan.voxels[:, ::_LEVEL_STRIDE, ::_LEVEL_STRIDE]
+    air = sample[sample < _LUNG_BELOW_HU]
+    return float(windowed(np.median(air) if len(air) else _ASSUMED_LUNG_HU))
 
 
 def _in_lung(case: NoduleCase, sites: np.ndarray) -> np.ndarray:
@@ -179,4 +225,6 @@ def _in_lung(case: NoduleCase, sites: np.ndarray) -> np.ndarray:
     around = np.arange(-_BORDER_PIXELS, _BORDER_PIXELS + 1, 2)
     k, j, i = sites.T[..., None, None]
     hu = case.scan.voxels[k, j + around[:, None], i + around]
-    return np.asarray(((hu > -950) & (hu < -650)).mean(axis=(1, 2)) > 0.5)
+    darkest, densest = _PARENCHYMA_HU
+    parenchyma = (hu > darkest) & (hu < densest)
+    return np.asarray(parenchyma.mean(axis=(1, 2)) > 0.5)

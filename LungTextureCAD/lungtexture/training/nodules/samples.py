@@ -1,4 +1,7 @@
-"""Batches for the outliner: real nodules, real and simulated nodules pasted into real lung, and clicks on no nodule."""
+"""Batches for the outliner: real nodules, real and simulated nodules pasted into real lung, and clicks on no nodule.
+
+Numbers are set by eye against real scans.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -11,10 +14,52 @@ from torch import Tensor
 from lungtexture.nodules.cube import CUBE_VOXELS, windowed
 from lungtexture.training.nodules.bank import Bank, Pool, each
 from lungtexture.training.nodules.lesions import at_middle, lifted, paste, radii_mm, simulated
-from lungtexture.training.nodules.scanner import along_s, blurred, chance, field_of_view, rescanned, slicings, uniform
+from lungtexture.training.nodules.scanner import (
+    along_s,
+    blurred,
+    chance,
+    field_of_view,
+    rescanned,
+    slicings,
+    sometimes,
+    uniform,
+)
 
 _ECHO_AFTER = 8
-_HAZE, _DENSE, _BULK = (float(windowed(hu)) for hu in (-500, -300, -200))
+_UNKNOWN = -1.0
+
+# The shares of a batch
+_THIN_SHARE = 0.26
+_WHOLE_SHARE = 0.08
+_TRANSPLANTED_SHARE = 0.18
+_SIMULATED_SHARE = 0.16
+_WHOLE_NEGATIVE_SHARE = 0.25
+_THIN_NEGATIVE_SHARE = 0.07
+
+_LOG_ZOOM = 0.22
+_TUMBLE_CHANCE = 0.25
+_RADIUS_MM = (2, 23)
+_OFF_CENTRE_CHANCE = 0.6
+_MOST_RADII_OFF_CENTRE = 0.9
+
+_CUBES_PER_NEIGHBOUR = 7
+_NEIGHBOUR_RADIUS_MM = (2, 8)
+_NEIGHBOUR_GAP_MM = (3, 13)
+_NEIGHBOUR_HALO_MM = 0.7
+_MOST_HALO_ON_NODULE = 0.15
+_MOST_HALO_ON_CLICK = 0.01
+
+_HAZE = float(windowed(-500))
+_DENSE = float(windowed(-300))
+_BULK = float(windowed(-200))
+_BULK_MM = 1.0
+_SURELY_SOLID_FROM_SCORE = 4.5
+_SURELY_NON_SOLID_BELOW_SCORE = 2
+
+_THICKENED_CHANCE = 0.2
+_THICKENED_BELOW_MM = 1.9
+_THICKENED_MM = (1.5, 5)
+_OUTLINE_GAIN_PER_MM = 0.06
 
 
 @dataclass(frozen=True)
@@ -47,24 +92,26 @@ class Sampler:
         """About `size` samples, of all the kinds that the cases allow."""
         pools = self.pools
         kinds = (
-            (0.26, [pools.thin], lambda count: self._real(pools.thin, count)),
-            (0.08, [pools.whole], lambda count: self._real(pools.whole, count)),
-            (0.18, [pools.thin, pools.lung], self._transplanted),
-            (0.16, [pools.lung], self.simulated),
-            (0.25, [pools.whole_negative], lambda count: self._negative(pools.whole_negative, count)),
-            (0.07, [pools.thin_negative], lambda count: self._negative(pools.thin_negative, count)),
+            (_THIN_SHARE, [pools.thin], lambda count: self._real(pools.thin, count)),
+            (_WHOLE_SHARE, [pools.whole], lambda count: self._real(pools.whole, count)),
+            (_TRANSPLANTED_SHARE, [pools.thin, pools.lung], self._transplanted),
+            (_SIMULATED_SHARE, [pools.lung], self.simulated),
+            (_WHOLE_NEGATIVE_SHARE, [pools.whole_negative], lambda count: self._negative(pools.whole_negative, count)),
+            (_THIN_NEGATIVE_SHARE, [pools.thin_negative], lambda count: self._negative(pools.thin_negative, count)),
         )
         possible = [(share, make) for share, needs, make in kinds if all(needs)]
         total = sum(share for share, _ in possible)
         parts = [make(max(round(size * share / total), 1)) for share, make in possible]
-        samples = Samples(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(Samples)))
+        samples = _joined(parts)
         self._add_neighbours(samples)
         return _scanned_again(samples)
 
-    def simulated(self, count: int, radius_mm: tuple[float, float] = (2, 23), off_centre: float = 0.9) -> Samples:
+    def simulated(
+        self, count: int, radius_mm: tuple[float, float] = _RADIUS_MM, off_centre: float = _MOST_RADII_OFF_CENTRE
+    ) -> Samples:
         cubes, thickness_mm = self._surroundings(self.pools.lung, count)
         radius = radii_mm(cubes, *radius_mm)
-        away_mm = radius * uniform(cubes, 0, off_centre) * chance(cubes, 0.6)
+        away_mm = sometimes(radius * uniform(cubes, 0, off_centre), _OFF_CENTRE_CHANCE)
         lesions = simulated(self.bank, thickness_mm, radius, away_mm)
         cubes, outline = paste(cubes, lesions)
         return Samples(cubes, outline, torch.minimum(lesions.core, outline), lesions.score, thickness_mm)
@@ -72,7 +119,7 @@ class Sampler:
     def _real(self, pool: Pool, count: int) -> Samples:
         clicks = pool.draw(count)
         case = clicks[:, 0].long()
-        cubes, outline = self.bank.cut(clicks, self.bank.turns(clicks, zoom=0.22, tumble=0.25))
+        cubes, outline = self._cut(clicks)
         score = self.bank.scores[case]
         return Samples(cubes, outline, _likely_core(cubes, score), score, self.bank.spacings[case, 2])
 
@@ -80,7 +127,7 @@ class Sampler:
         cubes, thickness_mm = self._surroundings(self.pools.lung, count)
         lesions = lifted(self.bank, self.pools.thin.draw(count))
         cubes, outline = paste(cubes, lesions)
-        return Samples(cubes, outline, torch.full_like(cubes, -1), lesions.score, thickness_mm)
+        return Samples(cubes, outline, torch.full_like(cubes, _UNKNOWN), lesions.score, thickness_mm)
 
     def _negative(self, pool: Pool, count: int) -> Samples:
         cubes, thickness_mm = self._surroundings(pool, count)
@@ -89,40 +136,58 @@ class Sampler:
 
     def _surroundings(self, pool: Pool, count: int) -> tuple[Tensor, Tensor]:
         clicks = pool.draw(count)
-        cubes, _ = self.bank.cut(clicks, self.bank.turns(clicks, zoom=0.22, tumble=0.25))
+        cubes, _ = self._cut(clicks)
         return cubes, self.bank.spacings[clicks[:, 0].long(), 2]
+
+    def _cut(self, clicks: Tensor) -> tuple[Tensor, Tensor]:
+        return self.bank.cut(clicks, self.bank.turns(clicks, zoom=_LOG_ZOOM, tumble=_TUMBLE_CHANCE))
 
     def _add_neighbours(self, samples: Samples) -> None:
         """Put a second nodule near the click in some cubes, where it touches neither the click nor the first."""
-        part = torch.randperm(len(samples.cubes), device=self.bank.device)[: max(len(samples.cubes) // 7, 1)]
+        count = max(len(samples.cubes) // _CUBES_PER_NEIGHBOUR, 1)
+        part = torch.randperm(len(samples.cubes), device=self.bank.device)[:count]
         cubes = samples.cubes[part]
-        radius = radii_mm(cubes, 2, 8)
-        lesions = simulated(self.bank, samples.thickness_mm[part], radius, radius + uniform(cubes, 3, 13))
-        halo = blurred(lesions.outline, 0.7)
-        apart = ((halo * samples.outline[part]).amax(dim=(1, 2, 3)) < 0.15) & (at_middle(halo) < 0.01)
-        samples.cubes[part] = torch.where(each(apart), paste(cubes, lesions)[0], cubes)
+        radius = radii_mm(cubes, *_NEIGHBOUR_RADIUS_MM)
+        away_mm = radius + uniform(cubes, *_NEIGHBOUR_GAP_MM)
+        lesions = simulated(self.bank, samples.thickness_mm[part], radius, away_mm)
+        halo = blurred(lesions.outline, _NEIGHBOUR_HALO_MM)
+        on_nodule = (halo * samples.outline[part]).flatten(1).amax(dim=1)
+        apart = (on_nodule < _MOST_HALO_ON_NODULE) & (at_middle(halo) < _MOST_HALO_ON_CLICK)
+        with_neighbour, _ = paste(cubes, lesions)
+        samples.cubes[part] = torch.where(each(apart), with_neighbour, cubes)
+
+
+def _joined(parts: list[Samples]) -> Samples:
+    columns = ([getattr(part, field.name) for part in parts] for field in fields(Samples))
+    return Samples(*map(torch.cat, columns))
 
 
 def _turned(cubes: Tensor) -> Tensor:
     """Upside down and with L and P exchanged, about the same middle voxel."""
-    return cubes[:, (-torch.arange(CUBE_VOXELS, device=cubes.device)).remainder(CUBE_VOXELS)].mT.contiguous()
+    downwards = -torch.arange(CUBE_VOXELS, device=cubes.device) % CUBE_VOXELS
+    return cubes[:, downwards].mT.contiguous()
 
 
 def _likely_core(cubes: Tensor, score: Tensor) -> Tensor:
     """Nobody outlined solid parts. Haze is none, nor is a vessel in a non-solid nodule; dense bulk is."""
-    solid = ((cubes > _DENSE) & each(score >= 4.5)) | ((blurred(cubes, 1.0) > _BULK) & (cubes > _DENSE))
-    return torch.where((cubes < _HAZE) | each(score < 2), 0.0, torch.where(solid, 1.0, -1.0))
+    bulky = blurred(cubes, _BULK_MM) > _BULK
+    solid = (cubes > _DENSE) & (bulky | each(score >= _SURELY_SOLID_FROM_SCORE))
+    hazy = (cubes < _HAZE) | each(score < _SURELY_NON_SOLID_BELOW_SCORE)
+    return torch.where(hazy, 0.0, torch.where(solid, 1.0, _UNKNOWN))
 
 
 def _scanned_again(samples: Samples) -> Samples:
     """The samples with thicker slices for some, another kernel and noise, and the scan's ends at other places."""
     cubes = samples.cubes
     old_mm = samples.thickness_mm
-    new_mm = uniform(cubes, 1.5, 5) * (chance(cubes, 0.2) & (old_mm < 1.9))
+    new_mm = uniform(cubes, *_THICKENED_MM)
+    thickened = chance(cubes, _THICKENED_CHANCE) & (old_mm < _THICKENED_BELOW_MM)
+    new_mm = torch.where(thickened, new_mm, 0)
     slices = slicings(new_mm)
     thickness_mm = torch.maximum(old_mm, new_mm)
     seen = field_of_view(cubes)
-    outline = (along_s(samples.outline, slices) * each(1 + 0.06 * new_mm)).clamp(max=1) * seen
-    core = torch.where(each(new_mm > 0), -1.0, samples.core)
+    outline = along_s(samples.outline, slices) * each(1 + _OUTLINE_GAIN_PER_MM * new_mm)
+    outline = outline.clamp(max=1) * seen
+    core = torch.where(each(thickened), _UNKNOWN, samples.core)
     cubes = rescanned(along_s(cubes, slices), thickness_mm) * seen
     return replace(samples, cubes=cubes, outline=outline, core=core, thickness_mm=thickness_mm)

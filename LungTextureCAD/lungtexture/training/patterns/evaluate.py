@@ -18,12 +18,14 @@ from lungtexture.patterns.slice_classifier import SLICE_CLASSIFIER, class_probab
 from lungtexture.scan.geometry import slice_heights
 from lungtexture.scan.scan import Scan
 from lungtexture.training.evidence import Answer, ScoredModels
-from lungtexture.training.metrics import Figures, auc, balanced_accuracy, confusion, dice, estimate, overlap
+from lungtexture.training.metrics import DECIMALS, Figures, auc, balanced_accuracy, confusion, dice, estimate, overlap
 from lungtexture.training.patterns.cases import EITHER_OPACITY, UNLABELLED, Labelled, PatternCase, read_image
 from lungtexture.training.patterns.paper import Patch, patch_channels
 
 OPACITY = (GROUND_GLASS.value, CONSOLIDATION.value, EITHER_OPACITY)
 _BATCH = 32
+_MIRRORINGS = 2
+"""On each side of a patch."""
 NO_LUNG = "no lung"
 ANSWERS = (NO_LUNG, *BY_KEY)
 """In the order of Pattern.value."""
@@ -46,13 +48,27 @@ def score_cases(cases: Iterable[PatternCase], models: ScoredModels) -> tuple[Fig
                 sums[source, measure][case.patient] += counts
     figures: Figures = defaultdict(dict)
     for (source, measure), patients in sorted(sums.items()):
-        if scores := [score for counts in patients.values() if (score := dice(counts)) is not None]:
-            pooled = dice(np.sum(list(patients.values()), 0))
-            mean = round(float(np.mean(scores)), 3)
-            figures[source][f"Dice, {measure}"] = {"pooled": pooled, "per patient": mean, "patients": len(scores)}
+        if scores := _dice_scores(list(patients.values())):
+            figures[source][f"Dice, {measure}"] = scores
     if answers:
         figures["slice labels"] = classification(answers)
     return dict(figures), answers
+
+
+def _dice_scores(patients: list[np.ndarray]) -> Figures:
+    """Of each patient's `overlap`. Empty where none has anything to score."""
+    scores = [score for score in map(dice, patients) if score is not None]
+    if not scores:
+        return {}
+    return {
+        "pooled": dice(np.sum(patients, 0)),
+        "per patient": round(float(np.mean(scores)), DECIMALS),
+        "patients": len(scores),
+    }
+
+
+def _balanced_accuracy(true: np.ndarray, given: np.ndarray) -> float:
+    return balanced_accuracy(confusion(true, given, len(ANSWERS)))
 
 
 def classification(answers: list[Answer]) -> Figures:
@@ -60,18 +76,13 @@ def classification(answers: list[Answer]) -> Figures:
     true = np.array([ANSWERS.index(answer.true) for answer in answers])
     given = np.array([ANSWERS.index(answer.given) for answer in answers])
     matrix = confusion(true, given, len(ANSWERS))
-    balanced = estimate(
-        lambda *pair: balanced_accuracy(confusion(pair[0], pair[1], len(ANSWERS))),
-        [answer.patient for answer in answers],
-        true,
-        given,
-    )
+    balanced = estimate(_balanced_accuracy, [answer.patient for answer in answers], true, given)
     present = {ANSWERS[value]: value for value in np.unique(true)}
     return {
         "count": len(answers),
-        "accuracy": round(float(np.mean(true == given)), 3),
-        "balanced accuracy": round(balanced.value, 3),
-        "balanced accuracy, 95 % interval": [round(balanced.low, 3), round(balanced.high, 3)],
+        "accuracy": round(float(np.mean(true == given)), DECIMALS),
+        "balanced accuracy": round(balanced.value, DECIMALS),
+        "balanced accuracy, 95 % interval": [round(balanced.low, DECIMALS), round(balanced.high, DECIMALS)],
         "F-score": {key: dice(overlap(given == value, true == value)) for key, value in present.items()},
         "confusion (no lung, then the six patterns)": {key: matrix[value].tolist() for key, value in present.items()},
     }
@@ -88,7 +99,8 @@ def _read(engine: Engine, reference: Labelled) -> tuple[np.ndarray, list[tuple[s
         if true := reference.slice_label(index):
             row = result and result.figures.slice_at(height)
             labels.append((ANSWERS[true], row.label if row else NO_LUNG))
-    return result.patterns if result else np.zeros_like(reference.labels), labels
+    predicted = result.patterns if result else np.zeros_like(reference.labels)
+    return predicted, labels
 
 
 def _overlaps(predicted: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
@@ -110,7 +122,9 @@ def score_emphysema(folders: Iterable[Path], engine: Engine) -> Figures:
     normal = []
     subtypes = {}
     for folder, table in case_tables(folders):
-        for row in rows_of(table) if table.has(["patches"]) else []:
+        if not table.has(["patches"]):
+            continue
+        for row in rows_of(table):
             scores = _emphysema_scores(read_image(folder / f"{row['id']}.ct.nrrd"), model)
             if int(row["pattern"]) == NORMAL.value:
                 normal.append(scores)
@@ -127,13 +141,14 @@ def _emphysema_scores(patches: Scan, model: Model) -> np.ndarray:
     if model.manifest.architecture == SLICE_CLASSIFIER:
         return _patch_probabilities(model, patches.voxels)[:, EMPHYSEMA.value - 1]
     count, size, _ = patches.voxels.shape
-    mosaics = Scan(np.pad(patches.voxels, ((0, 0), (2 * size,) * 2, (2 * size,) * 2), "symmetric"), patches.affine)
+    margins = (_MIRRORINGS * size, _MIRRORINGS * size)
+    mosaics = Scan(np.pad(patches.voxels, ((0, 0), margins, margins), "symmetric"), patches.affine)
     # The patches are not each other's neighbours, so they lie too far apart to serve as context.
     stack = Stack(mosaics, np.arange(count), step_mm=math.inf)
     box = tuple(slice(0, length) for length in mosaics.voxels.shape)
     logits = segment(stack, box, model, _BATCH, lambda done: None)
     side_mm = size * float(patches.spacing[0])
-    rows, columns = (axis.within(2 * side_mm, 3 * side_mm) for axis in logits.grid)
+    rows, columns = (axis.within(_MIRRORINGS * side_mm, (_MIRRORINGS + 1) * side_mm) for axis in logits.grid)
     probabilities = logits.values[:, PATTERN_CHANNELS, rows, columns].float().softmax(1)
     return to_array(probabilities[:, EMPHYSEMA.value - 1].mean((1, 2)))
 
@@ -149,7 +164,8 @@ def score_patch_setting(patches: dict[str, list[Patch]], models: ScoredModels) -
             found = _patch_probabilities(engine.model(PATTERN_TASK), images).argmax(1) + 1
             for true, given in zip(values, found, strict=True):
                 answers.append(Answer(patient, patient, ANSWERS[true], ANSWERS[given]))
-    return {"patch labels": classification(answers)} if answers else {}, answers
+    figures = {"patch labels": classification(answers)} if answers else {}
+    return figures, answers
 
 
 def _patch_probabilities(model: Model, patches: Iterable[np.ndarray]) -> np.ndarray:

@@ -15,13 +15,16 @@ from lungtexture.scan.hounsfield import as_hounsfield
 from lungtexture.scan.scan import Scan
 from lungtexture.simulation import diseases
 from lungtexture.simulation.canvas import Canvas
-from lungtexture.training.metrics import Figures, dice, overlap
+from lungtexture.training.metrics import DECIMALS, Figures, dice, overlap
 from lungtexture.training.patterns.cases import read_rows
 from lungtexture.training.patterns.other_scanners import OTHER_SCANNERS, one_slice_in_10_mm
 
 SLABS_PER_SCAN = 16
 SLAB_SLICES = 3
-FINE = 6
+WIDE_LEVEL_SHARE = 0.3
+"""Slabs lie where the lungs have this share of their largest section."""
+CONTOUR_ZOOM = 6
+PERCENT = 100
 UNSEEN_VARIANTS = range(1, 9)
 """Training draws its texture tiles from variant 1000 on."""
 THIN_MM = 1.5
@@ -38,36 +41,55 @@ def score_series(table: Path, folder: Path, engine: Engine) -> Figures:
     simulated: dict[Pattern, np.ndarray] = defaultdict(lambda: np.zeros(2, int))
     rng = np.random.default_rng(0)
     for row in read_rows(table):
-        use, scan = row["pattern_use"], axial_view(read_scan(folder / row["id"])).scan
+        use = row["pattern_use"]
+        scan = axial_view(read_scan(folder / row["id"])).scan
         result = engine.analyze(scan)
         by_use[use].append(result.figures)
         name = f"{row['id']} (trained on)" if use == "train" else row["id"]
-        if use != "train" or (result.figures.regions["whole"].abnormal_percent or 0) > DISEASED_PERCENT:
-            figures["other scanners: largest move of a share, points"][name] = {
-                scanner: _largest_move(result.figures, engine.analyze(change(scan)).figures)
-                for scanner, change in OTHER_SCANNERS.items()
-            }
+        diseased = (result.figures.regions["whole"].abnormal_percent or 0) > DISEASED_PERCENT
+        if use != "train" or diseased:
+            moves = {key: _move(result.figures, change(scan), engine) for key, change in OTHER_SCANNERS.items()}
+            figures["other scanners: largest move of a share, points"][name] = moves
         if scan.spacing[2] <= THIN_MM:
-            move = _largest_move(result.figures, engine.analyze(one_slice_in_10_mm(scan)).figures)
+            move = _move(result.figures, one_slice_in_10_mm(scan), engine)
             figures["one slice in 10 mm: largest move of a share, points"][name] = move
         if use == "test: clear":
             figures["clear series"][name] = _false_findings(result.figures)
             for pattern in (FIBROSIS, MICRONODULES):
                 _add_simulated_overlaps(simulated, scan, result.lungs > 0, pattern, engine, rng)
         elif use == "test: lungs":
-            lungs, tumour = (_contoured(folder / f"{name}.rtstruct.dcm", part, scan) for part in ("lung", "gtv"))
-            sums = overlap((result.lungs > 0) & ~tumour, lungs & ~tumour)
-            figures["series with lung contours"][name] = {"Dice, lungs": dice(sums)}
-    if len(kernels := by_use["test: kernels"]) == 2:
+            score = _lung_dice(result.lungs > 0, folder / f"{name}.rtstruct.dcm", scan)
+            figures["series with lung contours"][name] = {"Dice, lungs": score}
+    figures.update(_across_series(by_use))
+    figures["SIMULATED into the clear series"] = {f"Dice, {p.key}": dice(sums) for p, sums in simulated.items()}
+    return dict(figures)
+
+
+def _across_series(by_use: dict[str, list[PatternFigures]]) -> Figures:
+    figures: Figures = {}
+    kernels = by_use["test: kernels"]
+    if len(kernels) == 2:
         figures["one scan in two kernels"] = {
             "largest move of a share, points": _largest_move(*kernels),
             "LAA-950, %": [round(kernel.densitometry.laa950_percent, 2) for kernel in kernels],
         }
     tested = [one for use, own in by_use.items() if use != "train" for one in own]
-    for name, group in (("test series", tested), ("all series", tested + by_use["train"])):
-        figures["emphysema against LAA-950, Spearman"][name] = _emphysema_agreement(group)
-    figures["SIMULATED into the clear series"] = {f"Dice, {p.key}": dice(sums) for p, sums in simulated.items()}
-    return dict(figures)
+    figures["emphysema against LAA-950, Spearman"] = {
+        "test series": _emphysema_agreement(tested),
+        "all series": _emphysema_agreement(tested + by_use["train"]),
+    }
+    return figures
+
+
+def _lung_dice(predicted: np.ndarray, structures: Path, scan: Scan) -> float | None:
+    """The tumour counts neither way."""
+    lungs = _contoured(structures, "lung", scan)
+    tumour = _contoured(structures, "gtv", scan)
+    return dice(overlap(predicted & ~tumour, lungs & ~tumour))
+
+
+def _move(original: PatternFigures, changed: Scan, engine: Engine) -> float:
+    return _largest_move(original, engine.analyze(changed).figures)
 
 
 def _false_findings(figures: PatternFigures) -> Figures:
@@ -75,21 +97,27 @@ def _false_findings(figures: PatternFigures) -> Figures:
     normal = np.mean([row.label == NORMAL.key for row in figures.slices])
     return {
         "lung called abnormal, %": abnormal and round(abnormal, 2),
-        "slices called normal, %": round(100 * normal, 1),
+        "slices called normal, %": round(PERCENT * normal, 1),
     }
 
 
 def _largest_move(first: PatternFigures, second: PatternFigures) -> float:
     """Among the shares that both assess."""
-    pairs = ([figures.regions["whole"].share(pattern) for figures in (first, second)] for pattern in LISTED)
-    return round(max((abs(one - other) for one, other in pairs if one is not None and other is not None), default=0), 2)
+    moves = []
+    for pattern in LISTED:
+        one = first.regions["whole"].share(pattern)
+        other = second.regions["whole"].share(pattern)
+        if one is not None and other is not None:
+            moves.append(abs(one - other))
+    return round(max(moves, default=0), 2)
 
 
 def _emphysema_agreement(series: list[PatternFigures]) -> float | None:
     shares = [figures.regions["whole"].share(EMPHYSEMA) or 0.0 for figures in series]
     if len(set(shares)) < FEWEST_TO_RANK:
         return None
-    return round(float(spearmanr(shares, [figures.densitometry.laa950_percent for figures in series]).statistic), 3)
+    laa950 = [figures.densitometry.laa950_percent for figures in series]
+    return round(float(spearmanr(shares, laa950).statistic), DECIMALS)
 
 
 def _add_simulated_overlaps(
@@ -105,10 +133,11 @@ def _add_simulated_overlaps(
     Honeycombing is scored within the painted fibrosis, and so against reticulation.
     """
     areas = lungs.sum((1, 2))
-    levels = np.flatnonzero(areas > 0.3 * areas.max())
+    levels = np.flatnonzero(areas > WIDE_LEVEL_SHARE * areas.max())
     for start in np.linspace(levels[0], levels[-1] - SLAB_SLICES, SLABS_PER_SCAN).astype(int):
         slab = slice(start, start + SLAB_SLICES)
-        hu, thickness = scan.voxels[slab].astype(np.float32), scan.info.thickness_mm or float(scan.spacing[2])
+        hu = scan.voxels[slab].astype(np.float32)
+        thickness = scan.info.thickness_mm or float(scan.spacing[2])
         canvas = Canvas(hu, lungs[slab], scan.spacing[::-1], thickness, rng, UNSEEN_VARIANTS)
         diseases.paint(canvas, pattern, diseases.usual_region(canvas, pattern, canvas.lungs))
         result = engine.analyze(Scan(as_hounsfield(hu), scan.affine))
@@ -125,13 +154,21 @@ def _contoured(path: Path, name: str, scan: Scan) -> np.ndarray:
     structures = pydicom.dcmread(path, force=True)
     numbers = {roi.ROINumber for roi in structures.StructureSetROISequence if name in roi.ROIName.lower()}
     union = np.zeros(scan.voxels.shape, bool)
-    for roi in (roi for roi in structures.ROIContourSequence if roi.ReferencedROINumber in numbers):
+    for roi in structures.ROIContourSequence:
+        if roi.ReferencedROINumber not in numbers:
+            continue
         mask = np.zeros_like(union)
         for contour in roi.ContourSequence:
             points = scan.to_index(np.reshape(contour.ContourData, (-1, 3)).astype(float))
-            # Drawn finely and sampled at the voxels' centres, since drawing includes every pixel that the edge touches.
-            plane = Image.new("1", (FINE * scan.voxels.shape[2], FINE * scan.voxels.shape[1]))
-            ImageDraw.Draw(plane).polygon(np.rint(FINE * points[:, :2]).ravel().tolist(), fill=1)
-            mask[round(points[0, 2])] ^= np.asarray(plane)[::FINE, ::FINE]  # A contour inside another is a hole.
+            level = round(points[0, 2])
+            mask[level] ^= _polygon(points[:, :2], mask[level].shape)  # A contour inside another is a hole.
         union |= mask
     return union
+
+
+def _polygon(corners: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Drawn finely and sampled at the voxels' centres, since drawing includes every pixel that the edge touches."""
+    rows, columns = shape
+    plane = Image.new("1", (CONTOUR_ZOOM * columns, CONTOUR_ZOOM * rows))
+    ImageDraw.Draw(plane).polygon(np.rint(CONTOUR_ZOOM * corners).ravel().tolist(), fill=1)
+    return np.asarray(plane)[::CONTOUR_ZOOM, ::CONTOUR_ZOOM]

@@ -15,7 +15,9 @@ from lungtexture.training.patterns.networks import OUTPUT_STRIDE
 
 TAGGED_SHARE = 0.12
 """A slice's tag is taken to hold for this share of its lung: the part that looks most like the pattern."""
-LUNG_WEIGHT, SIDE_WEIGHT, OVERLAP_WEIGHT = 2.0, 0.3, 0.5
+LUNG_WEIGHT = 2.0
+SIDE_WEIGHT = 0.3
+OVERLAP_WEIGHT = 0.5
 OVERLAPS = (
     bits.EMPHYSEMA,
     bits.GROUND_GLASS,
@@ -26,6 +28,9 @@ OVERLAPS = (
     bits.MICRONODULES,
 )
 OVERLAP_SMOOTHING_PIXELS = 150
+LEAST_PROBABILITY = 1e-6
+PATTERN_BITS = (1, 8)
+"""The first, and the one past the last."""
 
 
 @dataclass(frozen=True)
@@ -42,25 +47,26 @@ def segmenter_loss(parts: Sequence[Answered]) -> torch.Tensor:
     """The parts may differ in size, and are pooled by pixel."""
     row, column = torch.randint(OUTPUT_STRIDE, (2,)).tolist()
     coarse = (slice(None), slice(row, None, OUTPUT_STRIDE), slice(column, None, OUTPUT_STRIDE))
-    logits = torch.cat([part.logits.permute(0, 2, 3, 1).flatten(0, 2) for part in parts])
+    logits = torch.cat([part.logits.movedim(1, -1).flatten(0, 2) for part in parts])
     allowed = torch.cat([part.crops.allowed[coarse].ravel() for part in parts])
     sides = torch.cat([part.crops.sides[coarse].ravel() for part in parts])
     real = torch.cat([part.real.repeat_interleave(part.logits[0, 0].numel()) for part in parts])
 
     loss = LUNG_WEIGHT * _lung_loss(parts)
-    errors = functional.binary_cross_entropy_with_logits(
-        logits[:, LEFT], (sides == LEFT_LUNG).float(), reduction="none"
-    )
-    loss = loss + SIDE_WEIGHT * _mean(errors, (allowed & bits.OUTSIDE == 0) & (sides > 0))
+    loss = loss + SIDE_WEIGHT * _side_loss(logits, allowed, sides)
 
     patterns = allowed & bits.ANY_PATTERN
     labelled = (patterns != 0) & (patterns != bits.ANY_PATTERN)
-    probabilities, patterns, real = _probabilities(logits[labelled]), patterns[labelled], real[labelled]
-    surprise = -((probabilities * _as_rows(patterns)).sum(1) + 1e-6).log()
+    probabilities = _probabilities(logits[labelled])
+    patterns = patterns[labelled]
+    real = real[labelled]
+    likelihood = (probabilities * _as_rows(patterns)).sum(1)
+    surprise = -(likelihood + LEAST_PROBABILITY).log()
     loss = loss + surprise.sum() / (len(surprise) + 1)
     for source in (real, ~real):
         loss = loss + OVERLAP_WEIGHT * _overlap_loss(probabilities[source], patterns[source])
-    return loss + sum(map(_tag_loss, parts)) / sum(len(part.tags) for part in parts)
+    slice_count = sum(len(part.tags) for part in parts)
+    return loss + sum(map(_tag_loss, parts)) / slice_count
 
 
 def _lung_loss(parts: Sequence[Answered]) -> torch.Tensor:
@@ -75,27 +81,38 @@ def _lung_loss(parts: Sequence[Answered]) -> torch.Tensor:
     return _mean(errors, inside | (allowed == bits.OUTSIDE))
 
 
+def _side_loss(logits: torch.Tensor, allowed: torch.Tensor, sides: torch.Tensor) -> torch.Tensor:
+    is_left = (sides == LEFT_LUNG).float()
+    errors = functional.binary_cross_entropy_with_logits(logits[:, LEFT], is_left, reduction="none")
+    inside = allowed & bits.OUTSIDE == 0
+    return _mean(errors, inside & (sides > 0))
+
+
 def _probabilities(logits: torch.Tensor) -> torch.Tensor:
     """(pixels, bits 1 to 7): fibrosis is split into reticulation and honeycombing."""
     patterns = list(logits[:, PATTERN_CHANNELS].softmax(1).unbind(1))
-    fibrosis, cystic = patterns[FIBROSIS.value - 1], logits[:, HONEYCOMB].sigmoid()
+    fibrosis = patterns[FIBROSIS.value - 1]
+    cystic = logits[:, HONEYCOMB].sigmoid()
     patterns[FIBROSIS.value - 1] = fibrosis * (1 - cystic)
     return torch.stack([*patterns, fibrosis * cystic], 1)
 
 
 def _as_rows(allowed: torch.Tensor) -> torch.Tensor:
     """1 or 0 for each of the bits 1 to 7."""
-    return (allowed[:, None] >> torch.arange(1, 8, device=allowed.device, dtype=torch.uint8) & 1).float()
+    shifts = torch.arange(*PATTERN_BITS, device=allowed.device, dtype=torch.uint8)
+    return ((allowed[:, None] >> shifts) & 1).float()
 
 
 def _overlap_loss(probabilities: torch.Tensor, patterns: torch.Tensor) -> torch.Tensor:
     """Soft Dice of each of OVERLAPS, over the pixels whose label says whether they belong to it."""
     groups = torch.tensor(OVERLAPS, device=patterns.device, dtype=torch.uint8)
-    true = patterns[:, None] | groups == groups
-    decided = true | (patterns[:, None] & groups == 0)
-    predicted = probabilities @ _as_rows(groups).T * decided
-    overlap, total = (predicted * true).sum(0), predicted.sum(0) + true.sum(0)
-    return 1 - ((2 * overlap + OVERLAP_SMOOTHING_PIXELS) / (total + OVERLAP_SMOOTHING_PIXELS)).mean()
+    true = (patterns[:, None] | groups) == groups
+    false = (patterns[:, None] & groups) == 0
+    predicted = torch.where(true | false, probabilities @ _as_rows(groups).T, 0)
+    overlap = (predicted * true).sum(0)
+    total = predicted.sum(0) + true.sum(0)
+    dice = (2 * overlap + OVERLAP_SMOOTHING_PIXELS) / (total + OVERLAP_SMOOTHING_PIXELS)
+    return 1 - dice.mean()
 
 
 def _mean(errors: torch.Tensor, where: torch.Tensor) -> torch.Tensor:
@@ -107,6 +124,8 @@ def _tag_loss(part: Answered) -> torch.Tensor:
     lungs = part.crops.allowed[:, ::OUTPUT_STRIDE, ::OUTPUT_STRIDE] & bits.OUTSIDE == 0
     for index, tag in enumerate(part.tags.tolist()):
         if tag and lungs[index].any():
-            likelihoods = part.logits[index, PATTERN_CHANNELS].log_softmax(0)[tag - 1][lungs[index]]
-            loss = loss - likelihoods.topk(int(TAGGED_SHARE * len(likelihoods)) + 1).values.mean()
+            log_probabilities = part.logits[index, PATTERN_CHANNELS].log_softmax(0)
+            likelihoods = log_probabilities[tag - 1][lungs[index]]
+            count = int(TAGGED_SHARE * len(likelihoods)) + 1
+            loss = loss - likelihoods.topk(count).values.mean()
     return loss

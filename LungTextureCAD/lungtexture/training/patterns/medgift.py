@@ -17,6 +17,9 @@ from lungtexture.training.provenance import credit_for
 FOLDS = 6
 """Holding out one fold gives the paper's split of 100 patients to 20."""
 SOURCE = "medgift"
+STORED_HU = (-1024, 3071)
+SLICE_STEP_MM = 10
+ASSUMED_THICKNESS_MM = 1
 
 
 def medgift_cases(folder: Path) -> list[PatternCase]:
@@ -42,7 +45,8 @@ def talisman_patches(folder: Path) -> Iterator[tuple[np.ndarray, int, str | None
             pattern = NORMAL if match[1] == "healthy" else BY_KEY[match[1]]
             with Image.open(path) as image:
                 hu = np.asarray(image).astype(np.int16)
-            yield hu, pattern.value, None if match[2].startswith("-1") else f"{SOURCE}-{match[2]}"
+            patient = None if match[2].startswith("-1") else f"{SOURCE}-{match[2]}"
+            yield hu, pattern.value, patient
 
 
 def _load(folder: Path, lung_folder: Path) -> Labelled:
@@ -70,5 +74,7 @@ def _load(folder: Path, lung_folder: Path) -> Labelled:
             plane[drawn > 0] = np.where(drawn > len(PATTERNS), UNLABELLED, drawn)[drawn > 0]
     first = next(iter(images.values()))
     row_mm, column_mm = map(float, first.PixelSpacing)
-    info = ScanInfo(thickness_mm=float(first.get("SliceThickness") or 1))
-    return Labelled(Scan(hu.clip(-1024, 3071).astype(np.int16), np.diag([column_mm, row_mm, 10, 1]), info), labels)
+    info = ScanInfo(thickness_mm=float(first.get("SliceThickness") or ASSUMED_THICKNESS_MM))
+    voxels = hu.clip(*STORED_HU).astype(np.int16)
+    affine = np.diag([column_mm, row_mm, SLICE_STEP_MM, 1])
+    return Labelled(Scan(voxels, affine, info), labels)

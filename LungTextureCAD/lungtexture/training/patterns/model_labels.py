@@ -40,6 +40,7 @@ CORRECTIONS: dict[classes.Pattern, dict[int, int]] = {
 A figure's grey levels are too rough to move the border between ground glass and consolidation.
 """
 EDGE_PIXELS = 1
+DOUBTFUL_RIM_PIXELS = 3
 
 
 def from_lone_slices(scan: Scan, names: tuple[str, str], label: classes.Pattern | None, engine: Engine) -> Slices:
@@ -47,23 +48,31 @@ def from_lone_slices(scan: Scan, names: tuple[str, str], label: classes.Pattern 
     alone = [engine.analyze(Scan(plane[None], scan.affine)) for plane in scan.voxels]
     maps = (np.concatenate([getattr(result, name) for result in alone]) for name in ("patterns", "lungs"))
     hu, patterns, sides = on_network_grid(scan, *maps)
-    lung, seen = sides > 0, bits.of_map(patterns)
-    if label:
-        allowed = np.where(lung, NORMAL, bits.OUTSIDE).astype(np.uint8)
-        for mistaken, corrected in CORRECTIONS[label].items():
-            allowed[seen & mistaken > 0] = corrected
-    else:
-        stated = findings.stated(*names)
-        allowed = by_density(hu, lung, stated, lung)
-        if findings.HAS_OPACITIES in stated:
-            allowed[lung & outlines.grow(seen & OPACITIES > 0, 3)] |= OPACITIES
-        allowed[seen == CONSOLIDATION] |= AIRSPACE_OPACITY
+    lung = sides > 0
+    seen = bits.of_map(patterns)
+    allowed = _by_label(seen, lung, label) if label else _by_findings(hu, seen, lung, findings.stated(*names))
     findings.draw_outlines(names[0], allowed, lung, PIXEL_MM)
     if label is classes.EMPHYSEMA:
-        allowed[lung & outlines.grow(seen == EMPHYSEMA, 3)] |= EMPHYSEMA
+        allowed[lung & outlines.grow(seen == EMPHYSEMA, DOUBTFUL_RIM_PIXELS)] |= EMPHYSEMA
     if label:
         allowed[(allowed & NORMAL > 0) & maybe_destroyed(hu, lung)] |= EMPHYSEMA
     bays = np.stack([outlines.with_vessels(plane)[1] for plane in sides])
-    allowed[bays | (outlines.grow(lung, EDGE_PIXELS) & ~lung)] = bits.UNKNOWN
+    edge = outlines.grow(lung, EDGE_PIXELS) & ~lung
+    allowed[bays | edge] = bits.UNKNOWN
     made = cropped(hu, allowed, sides, scan.info.thickness_mm or scan.spacing[2])
     return replace(made, labels=np.full(len(hu), label.value if label else 0))
+
+
+def _by_label(seen: np.ndarray, lung: np.ndarray, label: classes.Pattern) -> np.ndarray:
+    allowed = np.where(lung, NORMAL, bits.OUTSIDE).astype(np.uint8)
+    for mistaken, corrected in CORRECTIONS[label].items():
+        allowed[seen & mistaken > 0] = corrected
+    return allowed
+
+
+def _by_findings(hu: np.ndarray, seen: np.ndarray, lung: np.ndarray, stated: set[str]) -> np.ndarray:
+    allowed = by_density(hu, lung, stated, lung)
+    if findings.HAS_OPACITIES in stated:
+        allowed[lung & outlines.grow(seen & OPACITIES > 0, DOUBTFUL_RIM_PIXELS)] |= OPACITIES
+    allowed[seen == CONSOLIDATION] |= AIRSPACE_OPACITY
+    return allowed

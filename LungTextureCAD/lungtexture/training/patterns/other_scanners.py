@@ -12,7 +12,9 @@ from lungtexture.scan.hounsfield import AIR_HU, as_hounsfield
 from lungtexture.scan.scan import Scan
 
 EDGE_GAIN = 2.5
-NOISE_HU, NOISE_GRAIN_PIXELS = 90.0, 0.6
+EDGE_PIXELS = 1
+NOISE_HU = 90.0
+NOISE_GRAIN_PIXELS = 0.6
 OFFSET_HU = 30
 COARSE_PIXEL_MM = 1.45
 COARSE_CUBE_MM = 3.0
@@ -35,7 +37,7 @@ def _slice_by_slice(change: Callable[[np.ndarray, np.random.Generator], np.ndarr
 
 
 def _sharpened(hu: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return np.asarray(hu + EDGE_GAIN * (hu - ndimage.gaussian_filter(hu, 1)))
+    return np.asarray(hu + EDGE_GAIN * (hu - ndimage.gaussian_filter(hu, EDGE_PIXELS)))
 
 
 def _noisy(hu: np.ndarray, rng: np.random.Generator) -> np.ndarray:

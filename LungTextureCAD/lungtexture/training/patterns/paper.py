@@ -28,7 +28,15 @@ from lungtexture.training.patterns.scanner import through_a_scanner
 
 BATCH = {"cpu": 8, "cuda": 128}
 ALEXNET_RATE = 0.01
+MOMENTUM = 0.9
+WEIGHT_DECAY = 5e-4
+"""The rate, the momentum and the decay are those of AlexNet (Krizhevsky et al., 2012)."""
+FINE_TUNING_SLOWDOWN = 10
 PATCH_PURITY = 0.75
+QUARTER_TURNS = 4
+FILTERS_ACROSS = 8
+FILTER_ZOOM = 4
+WHITE = 255
 Patch = tuple[np.ndarray, int]
 Draw = Callable[[], tuple[torch.Tensor, torch.Tensor]]
 
@@ -42,12 +50,7 @@ def train_paper(run: Run, imagenet: Path | None, aggregation: str, patches: list
     if imagenet:
         _load_imagenet(network, imagenet)
     network.to(run.device)
-    *body, weight, bias = network.parameters()
-    groups: list[dict[str, Any]] = [
-        {"params": body, "lr": ALEXNET_RATE / (10 if imagenet else 1)},
-        {"params": [weight, bias]},
-    ]
-    optimizer = torch.optim.SGD(groups, ALEXNET_RATE, momentum=0.9, weight_decay=5e-4)
+    optimizer = _optimizer(network, pretrained=bool(imagenet))
     seen = torch.zeros(len(PATTERNS), device=run.device)
 
     def step_loss() -> torch.Tensor:
@@ -60,18 +63,28 @@ def train_paper(run: Run, imagenet: Path | None, aggregation: str, patches: list
     fit(network, optimizer, step_loss, run.budget)
     taught = [pattern for pattern, count in zip(PATTERNS, seen, strict=True) if count]
     manifest = describe(run, SLICE_CLASSIFIER, BY_KEY, taught, settings)
-    example = torch.zeros(1, 3, CROP_PIXELS, CROP_PIXELS)
+    example = torch.zeros(1, len(settings.windows_hu), CROP_PIXELS, CROP_PIXELS)
     save_model(network.cpu(), (example,), manifest, run.out)
     _filter_picture(next(network.parameters())).save(run.out.with_suffix(".filters.png"))
 
 
+def _optimizer(network: PaperNetwork, pretrained: bool) -> torch.optim.SGD:
+    """The last layer is always new, so it always learns at the full rate."""
+    *body, weight, bias = network.parameters()
+    body_rate = ALEXNET_RATE / FINE_TUNING_SLOWDOWN if pretrained else ALEXNET_RATE
+    groups: list[dict[str, Any]] = [{"params": body, "lr": body_rate}, {"params": [weight, bias]}]
+    return torch.optim.SGD(groups, ALEXNET_RATE, momentum=MOMENTUM, weight_decay=WEIGHT_DECAY)
+
+
 def region_patches(case: Labelled) -> Iterator[Patch]:
     """Half-overlapping 31 x 31 patches that lie mostly in one labelled pattern, with its value."""
+    half = PATCH_PIXELS // 2
     for hu, labels in zip(case.scan.voxels, case.labels, strict=True):
-        for top in range(0, len(hu) - PATCH_PIXELS + 1, PATCH_PIXELS // 2):
-            for left in range(0, hu.shape[1] - PATCH_PIXELS + 1, PATCH_PIXELS // 2):
+        rows, columns = hu.shape
+        for top in range(0, rows - PATCH_PIXELS + 1, half):
+            for left in range(0, columns - PATCH_PIXELS + 1, half):
                 part = np.s_[top : top + PATCH_PIXELS, left : left + PATCH_PIXELS]
-                value = int(labels[part][PATCH_PIXELS // 2, PATCH_PIXELS // 2])
+                value = int(labels[top + half, left + half])
                 if 0 < value <= len(PATTERNS) and (labels[part] == value).mean() >= PATCH_PURITY:
                     yield hu[part], value
 
@@ -106,7 +119,7 @@ def _patch_batches(run: Run, patches: list[Patch], settings: ClassifierSettings)
 
     def draw() -> tuple[torch.Tensor, torch.Tensor]:
         chosen = rng.choice(len(patches), BATCH[run.device], p=weights / weights.sum())
-        turned = (np.rot90(patches[index][0], int(rng.integers(4))) for index in chosen)
+        turned = (np.rot90(patches[index][0], int(rng.integers(QUARTER_TURNS))) for index in chosen)
         return patch_channels(turned, run.device, settings), to_tensor(values[chosen], run.device)
 
     return draw
@@ -123,8 +136,10 @@ def _load_imagenet(network: PaperNetwork, path: Path) -> None:
 
 
 def _filter_picture(weights: torch.Tensor) -> Image.Image:
-    filters = to_array(weights).transpose(0, 2, 3, 1)
-    filters = 0.5 + 0.5 * filters / np.abs(filters).max((1, 2, 3), keepdims=True)
-    tiles = np.pad(filters, ((0, 0), (0, 1), (0, 1), (0, 0))).reshape(8, 8, 12, 12, 3)
-    picture = (255 * tiles.transpose(0, 2, 1, 3, 4).reshape(96, 96, 3)).astype(np.uint8)
-    return Image.fromarray(picture.repeat(4, 0).repeat(4, 1))
+    filters = to_array(weights)
+    peaks = np.abs(filters).max((1, 2, 3), keepdims=True)
+    colours = np.moveaxis(0.5 + 0.5 * filters / peaks, 1, -1)
+    tiles = [np.pad(tile, ((0, 1), (0, 1), (0, 0))) for tile in colours]
+    rows = [np.hstack(tiles[first : first + FILTERS_ACROSS]) for first in range(0, len(tiles), FILTERS_ACROSS)]
+    picture = (WHITE * np.vstack(rows)).astype(np.uint8)
+    return Image.fromarray(picture.repeat(FILTER_ZOOM, 0).repeat(FILTER_ZOOM, 1))

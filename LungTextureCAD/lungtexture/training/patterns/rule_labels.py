@@ -1,4 +1,7 @@
-"""Training slices from scans in true HU that nobody outlined. Only what looks normal is called so."""
+"""Training slices from scans in true HU that nobody outlined. Only what looks normal is called so.
+
+Numbers are set by eye against real scans. Pixels are 1 mm wide.
+"""
 
 from collections.abc import Sequence
 
@@ -15,13 +18,33 @@ from lungtexture.training.patterns.slices import SPACING, Slices, cropped, maybe
 LEVELS_EVERY_MM = 2.5
 KEPT_EVERY_MM = 6.0
 KEPT_WITHOUT_LUNG_EVERY_MM = 20.0
+NEAR_LUNG_LEVELS = 5
 THICKENED_SHARE = 0.25
 THICKEST_SLAB_MM = 5.0
 HILA_RADII_MM = (55, 68)
 PARTIAL_VOLUME_MM = 6.0
 """Lung that ends this near above or below is hazy from the diaphragm or a rib."""
-MASS_ABOVE_HU, MASS_RIM_ABOVE_HU, MASS_RIM_PIXELS = -200, -700, 5
-TILE_PIXELS, TILES_ACROSS = 72, 4
+VESSEL_REACH_PIXELS = 5
+SLIVER_BELOW_HU = -250
+
+MASS_ABOVE_HU = -200
+MASS_RIM_ABOVE_HU = -700
+MASS_RIM_PIXELS = 5
+
+CROP_LUNG_BELOW_HU = -420
+TILE_PIXELS = 72
+TILES_ACROSS = 4
+
+WITHOUT_VESSELS_PIXELS = (1, 4, 4)
+PLEURA_PIXELS = 2
+DENSEST_USUAL_HU = -800
+ASSUMED_USUAL_HU = -850
+OPAQUE_EXCESS_HU = 170
+OPAQUE_SHARE = 0.45
+SUSPECTED_EXCESS_HU = 110
+SUSPECTED_SHARE = 0.3
+OPAQUE_WINDOW_PIXELS = (1, 11, 11)
+OPAQUE_RIM_PIXELS = 5
 
 
 def by_density(hu: np.ndarray, lung: np.ndarray, stated: set[str], may_be_opaque: np.ndarray) -> np.ndarray:
@@ -31,7 +54,8 @@ def by_density(hu: np.ndarray, lung: np.ndarray, stated: set[str], may_be_opaque
         allowed[maybe_destroyed(hu, lung)] |= bits.EMPHYSEMA
     if findings.HAS_EMPHYSEMA in stated:
         allowed[destroyed_lung(hu, lung, SPACING)] = bits.EMPHYSEMA
-    allowed[lung & _opaque(hu, lung, findings.HAS_OPACITIES in stated, may_be_opaque)] |= bits.OPACITIES
+    opaque = _opaque(hu, lung, findings.HAS_OPACITIES in stated, may_be_opaque)
+    allowed[lung & opaque] |= bits.OPACITIES
     return allowed
 
 
@@ -42,38 +66,62 @@ def from_series(scan: Scan, masses: np.ndarray, stated: set[str], rng: np.random
     """
     spacing = float(scan.spacing[2])
     step = max(round(LEVELS_EVERY_MM / spacing), 1)
+    slabs, depths = _slabs(scan, step, rng)
+    hu, masses = on_network_grid(slabs, masses[::step])
+    air, airways = outlines.aerated_lung(hu)
+    kept = _kept_levels(air, masses, spacing, step)
+    hu = hu[kept]
+
+    closed = [outlines.with_vessels(plane) for plane in outlines.split_sides(hu, air[kept])]
+    sides, bays = map(np.stack, zip(*closed, strict=True))
+    beyond_hila = _beyond_hila(airways if airways.any() else air)
+    reach = max(round(PARTIAL_VOLUME_MM / spacing / step), 1)
+    below = np.maximum(kept - reach, 0)
+    above = np.minimum(kept + reach, len(air) - 1)
+    filled = outlines.grow(air, VESSEL_REACH_PIXELS)
+    allowed = by_density(hu, sides > 0, stated, may_be_opaque=filled[below] & filled[above] & beyond_hila)
+
+    slivers = (sides == 0) & (hu < SLIVER_BELOW_HU) & air[above]
+    allowed[(bays | slivers) & beyond_hila] = bits.UNKNOWN
+    gas = np.stack([outlines.loose_gas(plane, side > 0) for plane, side in zip(hu, sides, strict=True)])
+    allowed[gas] = bits.UNKNOWN
+    sides[gas] = 0
+    _label_masses(masses[kept] > 0, hu, allowed, sides)
+    thickness_mm = (depths[kept] - 1) * spacing + (scan.info.thickness_mm or spacing)
+    return cropped(hu, allowed, sides, thickness_mm)
+
+
+def _slabs(scan: Scan, step: int, rng: np.random.Generator) -> tuple[Scan, np.ndarray]:
+    """A slab at every `step` slices, and how many slices each averages."""
     count = len(scan.voxels[::step])
-    depths = rng.integers(1, max(int(THICKEST_SLAB_MM / spacing), 1) + 1, count)
+    deepest = max(int(THICKEST_SLAB_MM / scan.spacing[2]), 1)
+    depths = rng.integers(1, deepest + 1, count)
     depths[rng.random(count) > THICKENED_SHARE] = 1
     slabs = [scan.voxels[index * step :][:depth].mean(0, np.float32) for index, depth in enumerate(depths)]
-    hu, masses = on_network_grid(Scan(np.stack(slabs), scan.affine), masses[::step])
-    air, airways = outlines.aerated_lung(hu)
-    near_lung = ndimage.maximum_filter1d(air.any((1, 2)), 5)
-    apart_mm = np.where(near_lung, KEPT_EVERY_MM, KEPT_WITHOUT_LUNG_EVERY_MM)
-    on_the_beat = np.arange(count) % np.maximum(np.rint(apart_mm / spacing / step), 1) == 0
-    kept = np.flatnonzero(on_the_beat | masses.any((1, 2)))
+    return Scan(np.stack(slabs), scan.affine), depths
 
-    closed = [outlines.with_vessels(plane) for plane in outlines.split_sides(hu[kept], air[kept])]
-    sides, bays = map(np.stack, zip(*closed, strict=True))
-    _, row, column = ndimage.center_of_mass(airways if airways.any() else air)
-    rows, columns = np.ogrid[: hu.shape[1], : hu.shape[2]]
-    beyond_hila = np.hypot((rows - row) / HILA_RADII_MM[0], (columns - column) / HILA_RADII_MM[1]) > 1
-    reach = max(round(PARTIAL_VOLUME_MM / spacing / step), 1)
-    below, above = np.maximum(kept - reach, 0), np.minimum(kept + reach, count - 1)
-    filled = outlines.grow(air, 5)
-    allowed = by_density(hu[kept], sides > 0, stated, filled[below] & filled[above] & beyond_hila)
-    slivers = (sides == 0) & (hu[kept] < -250) & air[above]
-    allowed[(bays | slivers) & beyond_hila] = bits.UNKNOWN
-    gas = np.stack([outlines.loose_gas(plane, side > 0) for plane, side in zip(hu[kept], sides, strict=True)])
-    allowed[gas], sides[gas] = bits.UNKNOWN, 0
-    _label_masses(masses[kept] > 0, hu[kept], allowed, sides)
-    return cropped(hu[kept], allowed, sides, (depths[kept] - 1) * spacing + (scan.info.thickness_mm or spacing))
+
+def _kept_levels(air: np.ndarray, masses: np.ndarray, spacing: float, step: int) -> np.ndarray:
+    near_lung = ndimage.maximum_filter1d(air.any((1, 2)), NEAR_LUNG_LEVELS)
+    apart_mm = np.where(near_lung, KEPT_EVERY_MM, KEPT_WITHOUT_LUNG_EVERY_MM)
+    apart_levels = np.maximum(np.rint(apart_mm / spacing / step), 1)
+    regular = np.arange(len(air)) % apart_levels == 0
+    return np.flatnonzero(regular | masses.any((1, 2)))
+
+
+def _beyond_hila(airways: np.ndarray) -> np.ndarray:
+    """In the plane: outside an ellipse around the airways."""
+    _, row, column = ndimage.center_of_mass(airways)
+    rows, columns = np.indices(airways.shape[1:])
+    depth_mm, width_mm = HILA_RADII_MM
+    return np.asarray(np.hypot((rows - row) / depth_mm, (columns - column) / width_mm) > 1)
 
 
 def _label_masses(masses: np.ndarray, hu: np.ndarray, allowed: np.ndarray, sides: np.ndarray) -> None:
     """A mass is consolidation, in the nearest lung. Its rim may be anything."""
     for level in np.flatnonzero(masses.any((1, 2)) & sides.any((1, 2))):
-        allowed[level][outlines.grow(masses[level], MASS_RIM_PIXELS) & (hu[level] > MASS_RIM_ABOVE_HU)] = bits.UNKNOWN
+        rim = outlines.grow(masses[level], MASS_RIM_PIXELS) & (hu[level] > MASS_RIM_ABOVE_HU)
+        allowed[level][rim] = bits.UNKNOWN
         inner = ~outlines.grow(~masses[level], 1) & (hu[level] > MASS_ABOVE_HU)
         nearest = ndimage.distance_transform_edt(sides[level] == 0, return_distances=False, return_indices=True)
         sides[level][inner] = sides[level][tuple(nearest)][inner]
@@ -83,8 +131,10 @@ def _label_masses(masses: np.ndarray, hu: np.ndarray, allowed: np.ndarray, sides
 def from_crop(scan: Scan, name: str, stated: set[str]) -> Slices:
     """A crop is too small to tell lung from the room, so it teaches texture and nothing about the lungs' outline."""
     (hu,) = on_network_grid(scan)
-    lung = np.stack([outlines.close(ndimage.gaussian_filter(plane, 0.8) < -420, 4.5) for plane in hu])
-    allowed = np.where(lung, by_density(hu, lung, stated, lung) | bits.OUTSIDE, bits.UNKNOWN).astype(np.uint8)
+    air = outlines.smoothed(hu) < CROP_LUNG_BELOW_HU
+    lung = np.stack([outlines.close(plane, outlines.VESSEL_RADIUS) for plane in air])
+    allowed = by_density(hu, lung, stated, lung) | bits.OUTSIDE
+    allowed[~lung] = bits.UNKNOWN
     if findings.HAS_OPACITIES in stated:
         allowed |= bits.OPACITIES
     findings.draw_outlines(name, allowed, lung, PIXEL_MM)
@@ -94,23 +144,32 @@ def from_crop(scan: Scan, name: str, stated: set[str]) -> Slices:
 def as_mosaics(crops: Sequence[Slices]) -> Slices:
     """Sixteen one-slice crops to a slice, each with those of like thickness. The last are repeated to fill theirs."""
     ordered = sorted(crops, key=lambda crop: float(crop.thickness_mm[0]))
-    ordered += ordered[-1:] * (-len(ordered) % TILES_ACROSS**2)
-    layers = []
-    for layer in ("hu", "allowed", "sides"):
-        padded = (np.pad(getattr(crop, layer)[0], (0, TILE_PIXELS), "reflect") for crop in ordered)
-        tiles = np.stack([tile[:TILE_PIXELS, :TILE_PIXELS] for tile in padded])
-        rows = tiles.reshape(-1, TILES_ACROSS, TILES_ACROSS, TILE_PIXELS, TILE_PIXELS).swapaxes(2, 3)
-        layers.append(rows.reshape(len(rows), TILES_ACROSS * TILE_PIXELS, -1))
-    hu, allowed, sides = layers
-    return cropped(hu, allowed, sides, np.array([crop.thickness_mm[0] for crop in ordered[:: TILES_ACROSS**2]]))
+    per_mosaic = TILES_ACROSS**2
+    missing = -len(ordered) % per_mosaic
+    ordered += ordered[-1:] * missing
+    return cropped(
+        _tiled([crop.hu[0] for crop in ordered]),
+        _tiled([crop.allowed[0] for crop in ordered]),
+        _tiled([crop.sides[0] for crop in ordered]),
+        np.array([crop.thickness_mm[0] for crop in ordered[::per_mosaic]]),
+    )
+
+
+def _tiled(images: list[np.ndarray]) -> np.ndarray:
+    padded = (np.pad(image, (0, TILE_PIXELS), "reflect") for image in images)
+    tiles = np.stack([image[:TILE_PIXELS, :TILE_PIXELS] for image in padded])
+    grids = tiles.reshape(-1, TILES_ACROSS, TILES_ACROSS, TILE_PIXELS, TILE_PIXELS)
+    side = TILES_ACROSS * TILE_PIXELS
+    return grids.swapaxes(2, 3).reshape(-1, side, side)
 
 
 def _opaque(hu: np.ndarray, lung: np.ndarray, suspected: bool, possible: np.ndarray) -> np.ndarray:
     """Lung, without its vessels, that is well above the scan's usual density."""
-    excess_hu, share = (110, 0.3) if suspected else (170, 0.45)
-    parenchyma = ndimage.grey_opening(ndimage.gaussian_filter(hu, (0, 0.8, 0.8)), (1, 4, 4))
-    inner = ~outlines.grow(~lung, 2)
-    usual = min(float(np.median(parenchyma[inner])), -800) if inner.any() else -850
-    opaque = inner & (parenchyma > usual + excess_hu) & possible
-    opaque &= ndimage.uniform_filter(opaque.astype(np.float32), (1, 11, 11)) > share
-    return outlines.grow(opaque, 5)
+    excess_hu = SUSPECTED_EXCESS_HU if suspected else OPAQUE_EXCESS_HU
+    least_share = SUSPECTED_SHARE if suspected else OPAQUE_SHARE
+    parenchyma = ndimage.grey_opening(outlines.smoothed(hu), WITHOUT_VESSELS_PIXELS)
+    inner = ~outlines.grow(~lung, PLEURA_PIXELS)
+    usual_hu = min(float(np.median(parenchyma[inner])), DENSEST_USUAL_HU) if inner.any() else ASSUMED_USUAL_HU
+    opaque = inner & (parenchyma > usual_hu + excess_hu) & possible
+    share = ndimage.uniform_filter(opaque.astype(np.float32), OPAQUE_WINDOW_PIXELS)
+    return outlines.grow(opaque & (share > least_share), OPAQUE_RIM_PIXELS)

@@ -1,4 +1,7 @@
-"""The same range of scanners for every slice, so that a pattern's source is no clue to it."""
+"""The same range of scanners for every slice, so that a pattern's source is no clue to it.
+
+Numbers are set by eye against real scans.
+"""
 
 import io
 import math
@@ -10,16 +13,50 @@ from torch.nn import functional
 
 from lungtexture.models.runtime import to_array, to_tensor
 
-SHARPEST_GAIN = 3.2
-NOISE_HU = (6.0, 110.0)
-COARSE_PIXELS = (1.2, 3.2)
-AIR_ERROR_HU = 6.0
+AIR_HU = -1000
+LOWEST_HU = -1024
+
+AIR_ERROR_HU = (-6.0, 6.0)
 """What is left after calibration on the scan's own air."""
+TISSUE_ERROR_HU = (-35, 35)
+PICTURE_AIR_ERROR_HU = (-10, 25)
+"""Pictures are shifted further, but not down to what would be emphysema."""
+PICTURE_TONE_HU = (-160, 160)
+
+OTHER_KERNEL_CHANCE = 0.7
+SHARPER_CHANCE = 0.6
+SHARPEST_GAIN = 3.2
+SOFTER_GAIN = (-1, 0)
+SECOND_BLUR_SHARE = (-0.5, 1)
+"""A draw below 0 means none."""
+BLUR_WEIGHT_SUM = 16
+
+NOISE_CHANCE = 0.7
+NOISE_HU = (6.0, 110.0)
+RAISED_FLOOR_CHANCE = 0.2
+RAISED_FLOOR_HU = (-1010, -990)
+NOISE_COARSENESS = (-0.3, 0.7)
+BLURRED_NOISE_GAIN = 2.67
+"""Brings blurred white noise back to a standard deviation of 1."""
+SECOND_PIXEL_SHARE = (0.2, 0.5)
+
+CEILING_CHANCE = 0.3
+CEILING_HU = (30, 300)
+COARSE_CHANCE = 0.1
+COARSE_PIXELS = (1.2, 3.2)
+FIGURE_CHANCE = 0.2
+FIGURE_WHITE_HU = (40, 400)
+WHITE = 255
+JPEG_QUALITY = (65, 98)
 
 
 def uniform(like: torch.Tensor, low: float, high: float) -> torch.Tensor:
     """One number for each of (slices, rows, columns)."""
     return torch.empty((len(like), 1, 1), device=like.device).uniform_(low, high)
+
+
+def _log_uniform(like: torch.Tensor, low: float, high: float) -> torch.Tensor:
+    return uniform(like, math.log(low), math.log(high)).exp()
 
 
 def sometimes(like: torch.Tensor, chance: float) -> torch.Tensor:
@@ -32,60 +69,76 @@ def through_a_scanner(hu: torch.Tensor, estimated_hu: torch.Tensor) -> torch.Ten
     `estimated_hu` marks the slices that were pictures, whose grey levels are less certain.
     """
     hu = _recalibrated(hu.float(), estimated_hu[:, None, None])
-    hu = _with_noise(_with_another_kernel(hu))
-    hu = torch.where(sometimes(hu, 0.3), torch.minimum(hu, uniform(hu, 30, 300)), hu)
-    for change, chance in ((_on_coarse_pixels, 0.1), (_as_a_figure, 0.2)):
-        for index in sometimes(hu, chance).ravel().nonzero().ravel().tolist():
-            hu[index] = change(hu[index])
+    hu = _with_another_kernel(hu)
+    hu = _with_noise(hu)
+    capped = sometimes(hu, CEILING_CHANCE)
+    hu = torch.where(capped, torch.minimum(hu, uniform(hu, *CEILING_HU)), hu)
+    for index in _some_slices(hu, COARSE_CHANCE):
+        hu[index] = _on_coarse_pixels(hu[index])
+    for index in _some_slices(hu, FIGURE_CHANCE):
+        hu[index] = _as_a_figure(hu[index])
     return hu
 
 
+def _some_slices(hu: torch.Tensor, chance: float) -> list[int]:
+    return sometimes(hu, chance).ravel().nonzero().ravel().tolist()
+
+
 def _recalibrated(hu: torch.Tensor, estimated: torch.Tensor) -> torch.Tensor:
-    # Pictures are shifted further, but not down to what would be emphysema.
-    air_shift = uniform(hu, -AIR_ERROR_HU, AIR_ERROR_HU) + torch.where(estimated, uniform(hu, -10, 25), 0)
-    air_share = (hu / -1000).clamp(0, 1)
-    tone = torch.where(estimated, uniform(hu, -160, 160), 0) * air_share * (1 - air_share)
-    return hu + torch.lerp(uniform(hu, -35, 35), air_shift, air_share) + tone
+    air_shift = uniform(hu, *AIR_ERROR_HU)
+    air_shift += torch.where(estimated, uniform(hu, *PICTURE_AIR_ERROR_HU), 0)
+    air_share = (hu / AIR_HU).clamp(0, 1)
+    tone = torch.where(estimated, uniform(hu, *PICTURE_TONE_HU), 0)
+    midtone_shift = tone * air_share * (1 - air_share)
+    tissue_shift = uniform(hu, *TISSUE_ERROR_HU)
+    return hu + torch.lerp(tissue_shift, air_shift, air_share) + midtone_shift
 
 
 def _with_another_kernel(hu: torch.Tensor) -> torch.Tensor:
     once = _blurred(hu)
-    soft = torch.lerp(once, _blurred(once), uniform(hu, -0.5, 1).clamp(min=0))
+    soft = torch.lerp(once, _blurred(once), uniform(hu, *SECOND_BLUR_SHARE).clamp(min=0))
     sharper = SHARPEST_GAIN * uniform(hu, 0, 1) ** 2
-    gain = torch.where(sometimes(hu, 0.6), sharper, uniform(hu, -1, 0))
-    return hu + torch.where(sometimes(hu, 0.7), gain, 0) * (hu - soft)
+    gain = torch.where(sometimes(hu, SHARPER_CHANCE), sharper, uniform(hu, *SOFTER_GAIN))
+    gain = torch.where(sometimes(hu, OTHER_KERNEL_CHANCE), gain, 0)
+    return hu + gain * (hu - soft)
 
 
 def _with_noise(hu: torch.Tensor) -> torch.Tensor:
     """A scanner cuts its noise off at its lowest value, before about two of its pixels are averaged into ours."""
-    level = torch.where(sometimes(hu, 0.7), uniform(hu, *map(math.log, NOISE_HU)).exp(), 0)
-    floor = torch.where(sometimes(hu, 0.2), uniform(hu, -1010, -990), -1024)
-    coarseness = uniform(hu, -0.3, 0.7)
-    pixels = []
-    for _ in range(2):
+    level = torch.where(sometimes(hu, NOISE_CHANCE), _log_uniform(hu, *NOISE_HU), 0)
+    floor = torch.where(sometimes(hu, RAISED_FLOOR_CHANCE), uniform(hu, *RAISED_FLOOR_HU), LOWEST_HU)
+    coarseness = uniform(hu, *NOISE_COARSENESS)
+
+    def noisy() -> torch.Tensor:
         white = torch.randn_like(hu)
-        grain = torch.lerp(white, 2.67 * _blurred(white), coarseness)
-        pixels.append(torch.maximum(hu + grain * (level / grain.std((1, 2), keepdim=True)), floor))
-    return torch.lerp(pixels[0], pixels[1], uniform(hu, 0.2, 0.5))
+        grain = torch.lerp(white, BLURRED_NOISE_GAIN * _blurred(white), coarseness)
+        grain *= level / grain.std((1, 2), keepdim=True)
+        return torch.maximum(hu + grain, floor)
+
+    return torch.lerp(noisy(), noisy(), uniform(hu, *SECOND_PIXEL_SHARE))
 
 
 def _blurred(images: torch.Tensor) -> torch.Tensor:
+    """With weights of 1, 2 and 1 along each axis."""
     padded = functional.pad(images, (1, 1, 1, 1), "replicate")
     rows = (padded[:, :-2] + padded[:, 2:]).add_(padded[:, 1:-1], alpha=2)
-    return (rows[..., :-2] + rows[..., 2:]).add_(rows[..., 1:-1], alpha=2).div_(16)
+    return (rows[..., :-2] + rows[..., 2:]).add_(rows[..., 1:-1], alpha=2).div_(BLUR_WEIGHT_SUM)
 
 
 def _on_coarse_pixels(hu: torch.Tensor) -> torch.Tensor:
     """Sampled without averaging, as resampling pipelines do it."""
-    pixels = float(uniform(hu[None], *map(math.log, COARSE_PIXELS)).exp())
-    coarse = functional.interpolate(hu[None, None], [round(side / pixels) for side in hu.shape], mode="bilinear")
+    pixels = float(_log_uniform(hu[None], *COARSE_PIXELS))
+    shape = [round(side / pixels) for side in hu.shape]
+    coarse = functional.interpolate(hu[None, None], shape, mode="bilinear")
     return functional.interpolate(coarse, hu.shape, mode="bilinear")[0, 0]
 
 
 def _as_a_figure(hu: torch.Tensor) -> torch.Tensor:
     """Through a lung window, 8 bits and JPEG."""
-    low, high = -1024, float(uniform(hu[None], 40, 400))
-    grey = to_array(((hu - low) * (255 / (high - low))).round().clamp(0, 255).byte())
+    width_hu = float(uniform(hu[None], *FIGURE_WHITE_HU)) - LOWEST_HU
+    grey = (hu - LOWEST_HU) * (WHITE / width_hu)
+    picture = Image.fromarray(to_array(grey.round().clamp(0, WHITE).byte()))
     stream = io.BytesIO()
-    Image.fromarray(grey).save(stream, "JPEG", quality=int(uniform(hu[None], 65, 98)))
-    return to_tensor(np.asarray(Image.open(stream)), hu.device.type) * ((high - low) / 255) + low
+    picture.save(stream, "JPEG", quality=int(uniform(hu[None], *JPEG_QUALITY)))
+    grey = to_tensor(np.asarray(Image.open(stream)), hu.device.type)
+    return grey * (width_hu / WHITE) + LOWEST_HU

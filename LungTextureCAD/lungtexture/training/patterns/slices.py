@@ -23,6 +23,8 @@ HU_STEP = 4
 KEPT_EVERY_MM = 5
 DOUBTFUL_HU = 5.0
 """Lung that is only this much denser than destroyed lung may be either."""
+DOUBTFUL_RIM_PIXELS = 1
+ROUGH_OUTLINE_PIXELS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,38 +53,56 @@ def on_network_grid(scan: Scan, *maps: np.ndarray) -> list[np.ndarray]:
 def from_labels(case: Labelled) -> Slices:
     """Slices about 5 mm apart, and every slice that a reader tagged."""
     count = len(case.labels)
-    kept = sorted({*range(0, count, max(int(KEPT_EVERY_MM / case.scan.spacing[2]), 1)), *case.tags})
+    step = max(int(KEPT_EVERY_MM / case.scan.spacing[2]), 1)
+    kept = sorted({*range(0, count, step), *case.tags})
     labels = case.labels[kept]
-    drawn = np.where(labels > len(PATTERNS), 0, labels)
-    allowed = bits.of_map(drawn, None if case.honeycombing is None else case.honeycombing[kept])
-    allowed[labels == EITHER_OPACITY] = bits.AIRSPACE_OPACITY
-    allowed[labels == UNLABELLED] = bits.ANY_PATTERN
+    allowed = _allowed(labels, None if case.honeycombing is None else case.honeycombing[kept])
     sides = labels if case.sides is None else case.sides[kept]
     hu, allowed, sides = on_network_grid(Scan(case.scan.voxels[kept], case.scan.affine), allowed, sides)
-    lung, normal = allowed != bits.OUTSIDE, allowed == bits.BY_VALUE[NORMAL.value]
+    lung = allowed != bits.OUTSIDE
+    normal = allowed == bits.BY_VALUE[NORMAL.value]
     if case.sides is None:  # Not a reader's whole map: emphysema was not looked for.
         sides = outlines.split_sides(hu, lung)
         allowed[normal & maybe_destroyed(hu, lung)] |= bits.EMPHYSEMA
     if count == 1:  # Lone slices come with rough lung outlines.
-        allowed[outlines.grow(lung, 2) & outlines.grow(~lung, 2) & (normal | ~lung)] = bits.UNKNOWN
+        border = outlines.grow(lung, ROUGH_OUTLINE_PIXELS) & outlines.grow(~lung, ROUGH_OUTLINE_PIXELS)
+        allowed[border & (normal | ~lung)] = bits.UNKNOWN
     for index, value in case.tags.items():
-        allowed[kept.index(index)][lung[kept.index(index)]] = bits.NORMAL | bits.BY_VALUE[value]
+        level = kept.index(index)
+        allowed[level][lung[level]] = bits.NORMAL | bits.BY_VALUE[value]
     made = cropped(hu, allowed, sides, case.scan.info.thickness_mm or case.scan.spacing[2])
     references = np.array([case.slice_label(index) for index in kept])
     return replace(made, labels=references, tagged=np.isin(kept, list(case.tags)))
 
 
+def _allowed(labels: np.ndarray, honeycombing: np.ndarray | None) -> np.ndarray:
+    drawn = np.where(labels > len(PATTERNS), 0, labels)
+    allowed = bits.of_map(drawn, honeycombing)
+    allowed[labels == EITHER_OPACITY] = bits.AIRSPACE_OPACITY
+    allowed[labels == UNLABELLED] = bits.ANY_PATTERN
+    return allowed
+
+
 def maybe_destroyed(hu: np.ndarray, lung: np.ndarray) -> np.ndarray:
-    return outlines.grow(destroyed_lung(hu, lung, SPACING, DOUBTFUL_HU), 1) & lung
+    return outlines.grow(destroyed_lung(hu, lung, SPACING, DOUBTFUL_HU), DOUBTFUL_RIM_PIXELS) & lung
 
 
 def cropped(hu: np.ndarray, allowed: np.ndarray, sides: np.ndarray, thickness_mm: np.ndarray | float) -> Slices:
     """At most SIDE_PIXELS around the lungs, with no slice labels."""
-    box = [slice(None)]
-    for axis in (2, 1):
-        filled = np.flatnonzero(sides.any((0, axis)))
-        start = max(int(filled[[0, -1]].mean()) - SIDE_PIXELS // 2, 0) if len(filled) else 0
-        box.append(slice(start, start + SIDE_PIXELS))
-    rounded = (np.rint(hu[tuple(box)] / HU_STEP) * HU_STEP).astype(np.int16)
-    thickness, no_labels = np.broadcast_to(thickness_mm, len(hu)), np.zeros(len(hu), int)
-    return Slices(rounded, allowed[tuple(box)], sides[tuple(box)], thickness, no_labels, no_labels > 0)
+    box = (slice(None), _around(sides, axis=1), _around(sides, axis=2))
+    rounded = np.rint(hu[box] / HU_STEP) * HU_STEP
+    return Slices(
+        hu=rounded.astype(np.int16),
+        allowed=allowed[box],
+        sides=sides[box],
+        thickness_mm=np.broadcast_to(thickness_mm, len(hu)),
+        labels=np.zeros(len(hu), int),
+        tagged=np.zeros(len(hu), bool),
+    )
+
+
+def _around(sides: np.ndarray, axis: int) -> slice:
+    if not sides.any():
+        return slice(0, SIDE_PIXELS)
+    start = max(int(outlines.middle_of(sides, axis)) - SIDE_PIXELS // 2, 0)
+    return slice(start, start + SIDE_PIXELS)
