@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from ct_files import strided
+from quick_training import quick_training  # noqa: F401
 
 from lungtexture.cli import main
 from lungtexture.engine import Engine

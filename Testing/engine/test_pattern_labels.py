@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
+from lungtexture.anatomy.regions import RIGHT_LUNG
 from lungtexture.patterns.classes import FIBROSIS, GROUND_GLASS
 from lungtexture.patterns.segmenter import CHANNELS, HONEYCOMB, LUNG
 from lungtexture.scan.scan import Scan
@@ -29,14 +31,38 @@ def labelled(phantom, level):
 
 
 def test_rules_outline_the_lungs_and_never_call_disease_normal(phantom):
-    made = rule_labels.from_series(phantom.scan, {findings.HAS_EMPHYSEMA}, np.random.default_rng(0))
+    upper_half = labelled(phantom, slice(54, 108))
+    no_masses = np.zeros_like(upper_half.sides)
+    made = rule_labels.from_series(upper_half.scan, no_masses, {findings.HAS_EMPHYSEMA}, np.random.default_rng(0))
     right = np.argwhere(made.sides == 1)[:, 2].mean()
     assert right < made.sides.shape[2] / 2 < np.argwhere(made.sides == 2)[:, 2].mean()
-    assert (made.sides > 0).sum() * 6 == pytest.approx((phantom.lungs > 0).sum() * 2, rel=0.08)
+    assert (made.sides > 0).sum() * 6 == pytest.approx((upper_half.sides > 0).sum() * 2, rel=0.08)
     only_normal, destroyed = made.allowed == bits.NORMAL, made.allowed == bits.EMPHYSEMA
     assert (made.hu[only_normal] < -960).mean() < 0.005
     assert only_normal.sum() > 0.6 * (made.sides > 0).sum()
     assert destroyed.sum() > 2000 and np.median(made.hu[destroyed]) < -940
+
+
+def test_a_given_mass_is_consolidation_within_a_lung(phantom):
+    levels = slice(60, 66)
+    voxels = phantom.scan.voxels[levels].copy()
+    lung = phantom.lungs[levels] == RIGHT_LUNG
+    rows, columns = np.indices(lung.shape[1:])
+    row, column = min(np.argwhere(lung[0]), key=lambda point: point[1])
+    mass = lung & (np.hypot(rows - row, columns - column) < 25)  # Against the pleura, where rules see chest wall.
+    voxels[mass] = 150
+    scan = Scan(voxels, phantom.scan.affine)
+
+    def in_the_mass(given):
+        made = rule_labels.from_series(scan, given.astype(np.uint8), set(), np.random.default_rng(0))
+        core = ndimage.binary_erosion(np.abs(made.hu - 150) < 8, np.ones((1, 7, 7)))
+        assert core.sum() > 300
+        return made.allowed[core], made.sides[core]
+
+    allowed, sides = in_the_mass(mass)
+    assert (allowed == bits.CONSOLIDATION).all() and (sides == RIGHT_LUNG).all()
+    allowed, sides = in_the_mass(np.zeros_like(mass))
+    assert not (allowed == bits.CONSOLIDATION).any() and (sides == 0).mean() > 0.9
 
 
 def test_fibrosis_may_be_either_kind_unless_a_map_says_which(phantom):

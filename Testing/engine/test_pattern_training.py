@@ -8,6 +8,7 @@ import pytest
 import SimpleITK as sitk
 import torch
 from PIL import Image
+from quick_training import quick_training  # noqa: F401
 
 from lungtexture.cli import main
 from lungtexture.engine import Engine
@@ -16,7 +17,7 @@ from lungtexture.patterns.slice_classifier import MAJORITY, MAXIMUM, aggregate
 from lungtexture.scan.scan import Scan
 from lungtexture.training import fitting
 from lungtexture.training.evidence import Answer
-from lungtexture.training.patterns import painter
+from lungtexture.training.patterns import runs
 from lungtexture.training.patterns.cases import UNLABELLED
 from lungtexture.training.patterns.evaluate import classification
 from lungtexture.training.patterns.medgift import talisman_patches
@@ -51,11 +52,6 @@ def medgift(phantom, tmp_path_factory):
             lungs = root / "ILD_DB_lungMasks" / folder / "lung_mask" / f"lung_mask_7605_{number}.dcm"
             write_slice(lungs, phantom.lungs[level], preamble=False)
     return root
-
-
-@pytest.fixture(autouse=True)
-def one_texture_variant(monkeypatch):
-    monkeypatch.setattr(painter, "VARIANTS_PER_PAINTER", 1)
 
 
 def run(*words):
@@ -99,7 +95,10 @@ def test_a_model_is_scored_only_on_patients_that_it_has_not_seen(medgift, tmp_pa
 
 def test_the_papers_model_fine_tunes_and_labels_slices_without_volumes(medgift, phantom, tmp_path):
     imagenet, model = tmp_path / "alexnet.pth", tmp_path / "paper.pt"
-    weights = PaperNetwork().state_dict() | {"classifier.6.weight": torch.zeros(1000, 4096)}
+    with torch.device("meta"):
+        shapes = {key: value.shape for key, value in PaperNetwork().state_dict().items()}
+    shapes["classifier.6.weight"] = (1000, 4096)
+    weights = {key: torch.linspace(-0.01, 0.01, shape[-1]).expand(shape) for key, shape in shapes.items()}
     torch.save(weights, imagenet)
     run("train", "ild-paper", medgift, "--imagenet", imagenet, "--out", model, "--steps", 1, "--painters", 0)
     assert Image.open(model.with_suffix(".filters.png")).size == (384, 384)
@@ -109,7 +108,8 @@ def test_the_papers_model_fine_tunes_and_labels_slices_without_volumes(medgift, 
     assert len(np.unique(result.patterns[0][result.lungs[0] > 0])) == 1
 
 
-def test_the_papers_patch_setting(medgift, tmp_path, capsys):
+def test_the_papers_patch_setting(medgift, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(runs, "region_patches", lambda case: list(region_patches(case))[::12])
     model = tmp_path / "patches.pt"
     run("train", "ild-paper", medgift, "--patches", "--hold-out", 0, "--out", model, "--steps", 1)
     run("evaluate", "patterns", medgift, "--model", model)
