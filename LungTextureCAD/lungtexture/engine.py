@@ -13,7 +13,7 @@ from lungtexture.anatomy.plausibility import plainly_shows_lungs
 from lungtexture.errors import LungTextureError
 from lungtexture.measurement.volumes import Conditions, measure_maps
 from lungtexture.models.manifest import Manifest, bundled_model, read_manifest
-from lungtexture.models.runtime import Device, Model, choose_device, load_model
+from lungtexture.models.runtime import Device, Model, NotANumberError, choose_device, fast_dtype, load_model
 from lungtexture.models.tasks import NODULE_TASK, PATTERN_TASK, TASKS, Task
 from lungtexture.nodules.analysis import read_nodule, warm_up_nodules
 from lungtexture.nodules.clicks import Click, clicks_in
@@ -57,7 +57,8 @@ _CHECKS: dict[Task, Callable[[Manifest], object]] = {PATTERN_TASK: _check_patter
 class Engine:
     """Reads chest CTs. Bad input raises `LungTextureError`.
 
-    When the GPU runs out of memory, a request is repeated in smaller batches, then on the CPU, and `device` says so.
+    When the GPU runs out of memory, a request is repeated in smaller batches, then on the CPU. When a model gives
+    NaN, it is repeated in 32 bits, then on the CPU. `device` says so.
 
     Args:
         device: "cpu", "cuda", or "auto" for a GPU if a trial run on it succeeds.
@@ -119,16 +120,16 @@ class Engine:
 
     def analyze(self, scan: Scan, progress: Progress | None = None) -> PatternResult:
         """The first half of `read`: lungs, patterns and their figures, with no regard to nodules."""
-        return self._retrying_on_full_gpu(lambda: self._analyze(scan, progress or _ignore))
+        return self._retrying(lambda: self._analyze(scan, progress or _ignore))
 
     def read_nodule(self, scan: Scan, point: ArrayLike, force: bool = False) -> NoduleResult:
         """The second half of `read`: the nodule at one LPS point, in mm."""
-        return self._retrying_on_full_gpu(lambda: read_nodule(scan, point, self.model(NODULE_TASK), force))
+        return self._retrying(lambda: read_nodule(scan, point, self.model(NODULE_TASK), force))
 
     def warm_up(self) -> None:
         """Load the models and run them once, so that the first request is as quick as the next."""
-        self._retrying_on_full_gpu(lambda: warm_up_patterns(self._segmenter(), self._batch))
-        self._retrying_on_full_gpu(lambda: warm_up_nodules(self.model(NODULE_TASK)))
+        self._retrying(lambda: warm_up_patterns(self._segmenter(), self._batch))
+        self._retrying(lambda: warm_up_nodules(self.model(NODULE_TASK)))
 
     def model(self, task: Task) -> Model:
         """The model that serves a task, loaded on the engine's device."""
@@ -179,20 +180,33 @@ class Engine:
         self._batch = BATCH_SLICES[device.kind]
         self._loaded: dict[Path, Model] = {}
 
-    def _retrying_on_full_gpu(self, work: Callable[[], T]) -> T:
+    def _retrying(self, work: Callable[[], T]) -> T:
+        first = self.device
         while True:
             device = self.device
             try:
                 return work()
+            except NotANumberError:
+                if fast_dtype(device) != torch.float32:
+                    self._use(device.in_32_bits())
+                elif device.kind == "cuda":
+                    self._use(Device("cpu", "CPU", "the GPU gave NaN instead of numbers"))
+                else:
+                    self._use(first)  # The fault is the model's.
+                    raise
+                continue
             except RuntimeError as error:
                 if device.kind != "cuda" or not any(sign in str(error) for sign in _OUT_OF_MEMORY_SIGNS):
                     raise
-            if self._batch > 1:
-                self._batch = max(self._batch // BATCH_DIVISOR, 1)
-                self.device = Device("cuda", device.name, "short of memory, so working in smaller batches")
-            else:
-                self._use(Device("cpu", "CPU", "the GPU ran out of memory"))
-            torch.cuda.empty_cache()
+            self._take_less_memory()
+
+    def _take_less_memory(self) -> None:
+        if self._batch > 1:
+            self._batch = max(self._batch // BATCH_DIVISOR, 1)
+            self.device = replace(self.device, note="short of memory, so working in smaller batches")
+        else:
+            self._use(Device("cpu", "CPU", "the GPU ran out of memory"))
+        torch.cuda.empty_cache()
 
 
 def _as_click(point: ArrayLike | Click) -> Click:

@@ -80,6 +80,45 @@ def test_a_gpu_that_fails_its_trial_gives_the_cpu_and_the_reason(monkeypatch):
         choose_device("cuda")
 
 
+@pytest.mark.parametrize("factor", [1, 1.2, torch.nan])
+def test_a_gpu_whose_16_bits_are_wrong_works_in_32(monkeypatch, factor):
+    trial = runtime._trial
+
+    def on_a_card(kind, dtype):
+        # The CPU stands in for the card, with the 16 bits that it has.
+        if dtype == torch.float16:
+            return [result * factor for result in trial("cpu", torch.bfloat16)]
+        return trial("cpu", dtype)
+
+    monkeypatch.setattr(runtime, "_trial", on_a_card)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "A card")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (7, 5))
+    device = choose_device("auto")
+    assert (device.kind, "32 bits" in str(device)) == ("cuda", factor != 1)
+    assert runtime.fast_dtype(device) == (torch.float16 if factor == 1 else torch.float32)
+
+
+@pytest.mark.parametrize("spoilt", [{torch.bfloat16}, {torch.bfloat16, torch.float32}], ids=["16 bits", "always"])
+def test_nan_never_reads_as_no_lungs(monkeypatch, few_slices, spoilt):
+    def load(*arguments):
+        model = runtime.load_model(*arguments)
+        if model.dtype in spoilt:
+            network = model._network
+            model._network = lambda *inputs: network(*inputs) * torch.nan
+        return model
+
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True, raising=False)
+    monkeypatch.setattr("lungtexture.engine.load_model", load)
+    engine = Engine("cpu")
+    if torch.float32 in spoilt:
+        with pytest.raises(LungTextureError, match="gives NaN"):
+            engine.analyze(few_slices)
+        assert str(engine.device) == "CPU"
+    else:
+        assert engine.analyze(few_slices).figures.device == "CPU (16-bit arithmetic failed, so working in 32 bits)"
+
+
 def test_running_out_of_gpu_memory_shrinks_the_batches_and_then_uses_the_cpu(monkeypatch, few_slices):
     import lungtexture.engine as module
 

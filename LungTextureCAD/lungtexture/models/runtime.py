@@ -23,29 +23,45 @@ _DEVICE_FAULT_SIGNS = ("out of memory", "alloc", "cuda", "cudnn", "cublas")
 """In the text of an error that is the machine's and not the model's. TorchScript gives all of them one type."""
 _FIRST_FAST_FLOAT16_GPU = (7, 0)
 """The compute capability that brought tensor cores."""
+_LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
+_TRIAL_CHANNELS, _TRIAL_SIDE = 16, 8
+_TRIAL_TOLERANCE = 0.02
+"""Of the largest value. The rounding of 16 bits stays under half of it."""
+
+
+class NotANumberError(LungTextureError):
+    """A network gave NaN, or overflowed in 16 bits."""
 
 
 @dataclass(frozen=True)
 class Device:
-    """`kind` is torch's "cpu" or "cuda", `name` is for the user, and `note` says why a better one is not in use."""
+    """`kind` is torch's "cpu" or "cuda", `name` is for the user, and `note` says why a better one is not in use.
+
+    `exact` keeps every model in 32 bits.
+    """
 
     kind: str
     name: str
     note: str = ""
+    exact: bool = False
+
+    def in_32_bits(self) -> "Device":
+        return replace(self, note="16-bit arithmetic failed, so working in 32 bits", exact=True)
 
     def __str__(self) -> str:
         return f"{self.name} ({self.note})" if self.note else self.name
 
 
 def choose_device(preference: str = "auto") -> Device:
-    """CUDA where a trial run succeeds, and otherwise the CPU with the reason."""
+    """CUDA where a trial run succeeds, and otherwise the CPU with the reason. A GPU is tried in 16 bits too."""
     if preference not in ("auto", "cpu", "cuda"):
         raise LungTextureError(f"'{preference}' is not a device. Choose auto, cpu or cuda.")
     if preference == "cpu":
         return Device("cpu", "CPU")
     problem = _cuda_problem()
     if problem is None:
-        return Device("cuda", torch.cuda.get_device_name())
+        gpu = Device("cuda", torch.cuda.get_device_name())
+        return gpu.in_32_bits() if _trial_problem(gpu.kind, fast_dtype(gpu)) else gpu
     if preference == "cuda":
         raise LungTextureError(f"CUDA cannot be used: {problem}. Choose the device auto or cpu.")
     return Device("cpu", "CPU", problem)
@@ -54,12 +70,33 @@ def choose_device(preference: str = "auto") -> Device:
 def _cuda_problem() -> str | None:
     if not torch.cuda.is_available():
         return "no CUDA GPU was found" if torch.version.cuda else "this PyTorch build has no CUDA"
+    problem = _trial_problem("cuda", torch.float32)
+    return problem and f"the GPU failed a trial run: {problem}"
+
+
+def _trial_problem(kind: str, dtype: torch.dtype) -> str | None:
     try:
-        ones = torch.ones(1, 1, 4, 4, device="cuda")
-        torch.conv2d(ones, ones).sum().item()
+        pairs = zip(_trial(kind, dtype), _trial("cpu", torch.float32), strict=True)
+        right = all((found - true).abs().max() <= _TRIAL_TOLERANCE * true.abs().max() for found, true in pairs)
     except RuntimeError as error:
-        return f"the GPU failed a trial run: {str(error).splitlines()[0]}"
-    return None
+        return str(error).partition("\n")[0] or type(error).__name__
+    return None if right else "it gave wrong values"
+
+
+def _trial(kind: str, dtype: torch.dtype) -> list[torch.Tensor]:
+    """The work's kind of arithmetic: convolutions in two and three dimensions, over many channels that lie last."""
+    bias = torch.ones(_TRIAL_CHANNELS, dtype=dtype, device=kind)
+    random = torch.Generator().manual_seed(0)
+    results = []
+    for convolve, ndim in ((torch.conv2d, 4), (torch.conv3d, 5)):
+        values, weights = (
+            torch.randn(count, _TRIAL_CHANNELS, *[side] * (ndim - 2), generator=random)
+            .to(kind, dtype)
+            .contiguous(memory_format=_LAYOUTS[ndim])
+            for count, side in ((2, _TRIAL_SIDE), (_TRIAL_CHANNELS, 3))
+        )
+        results.append(convolve(values, weights, bias, padding=1).to("cpu", torch.float32))
+    return results
 
 
 def to_tensor(array: np.ndarray, device: str = "cpu") -> torch.Tensor:
@@ -91,12 +128,24 @@ class Model:
         # The optimising executor recompiles for each new shape, which costs more than it saves.
         with torch.inference_mode(), torch.jit.optimized_execution(False):
             try:
-                return self._network(*(tensor.to(self.device.kind, self.dtype) for tensor in inputs))
+                outputs = self._network(*(tensor.to(self.device.kind, self.dtype) for tensor in inputs))
             except RuntimeError as error:
                 if any(sign in str(error).lower() for sign in _DEVICE_FAULT_SIGNS):
                     raise
                 reason = str(error).strip().rpartition("\n")[2]
                 raise self.manifest.faulty(f"the network refuses the input that it describes ({reason})") from error
+            for output in outputs if isinstance(outputs, tuple | list) else [outputs]:
+                if isinstance(output, torch.Tensor) and not self._holds_numbers(output):
+                    raise NotANumberError(
+                        f"The model {self.manifest.name} gives NaN instead of numbers. Choose another model."
+                    )
+        return outputs
+
+    def _holds_numbers(self, output: torch.Tensor) -> bool:
+        """NaN compares as false, and so would read as no lung and no nodule. A sum finds it in one pass."""
+        if output.sum(dtype=torch.float32).isfinite():
+            return True
+        return bool(output.isfinite().all() if self.dtype != torch.float32 else not output.isnan().any())
 
 
 def class_logits(manifest: Manifest, logits: Any, keys: Sequence[str]) -> torch.Tensor:
@@ -133,10 +182,9 @@ def load_model(path: Path, task: str, device: Device) -> Model:
     network, manifest = load_network(path, task)
     dtype = fast_dtype(device) if manifest.reduced_precision else torch.float32
     network = network.to(device.kind, dtype)
-    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
     for parameter in network.parameters():
-        if parameter.ndim in layouts:
-            parameter.data = parameter.data.contiguous(memory_format=layouts[parameter.ndim])
+        if parameter.ndim in _LAYOUTS:
+            parameter.data = parameter.data.contiguous(memory_format=_LAYOUTS[parameter.ndim])
     with _torchscript_allowed():
         return Model(torch.jit.freeze(network), manifest, device, dtype)
 
@@ -170,6 +218,8 @@ def _without_debug_records(archive: io.BytesIO) -> bytes:
 
 def fast_dtype(device: Device) -> torch.dtype:
     """The 16-bit type that the hardware computes natively, or float32."""
+    if device.exact:
+        return torch.float32
     if device.kind == "cuda":
         return torch.float16 if torch.cuda.get_device_capability() >= _FIRST_FAST_FLOAT16_GPU else torch.float32
     # Without these instructions bfloat16 is emulated, and slower than float32. Older torch cannot tell.
