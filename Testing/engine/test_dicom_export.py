@@ -18,6 +18,7 @@ from lungtexture.nodules.marks import Overrides, ScanMarks
 from lungtexture.nodules.result import Cavity
 from lungtexture.patterns.classes import PATTERNS
 from lungtexture.scan.geometry import on_grid
+from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan, ScanOrigin
 from lungtexture.scan.volume_files import read_volume
 
@@ -215,6 +216,25 @@ def test_files_that_do_not_show_the_scan_are_refused(reading, tmp_path, shift_mm
     affine[:3, 3] += shift_mm
     with pytest.raises(LungTextureError, match="no longer matches"):
         export(reading, ct_slices(Scan(reading.scan.voxels, affine)), tmp_path)
+    assert list((tmp_path / "out").iterdir()) == []
+
+
+NO_IDS = dict.fromkeys(("PatientID", "StudyInstanceUID", "SeriesInstanceUID"), "")
+
+
+@pytest.mark.parametrize("count", [2, None], ids=["the first files", "all files"])
+@pytest.mark.parametrize(
+    ("first", "second", "shift"),
+    [({}, {"PatientID": "another"}, 0), ({}, {}, 0), (NO_IDS, NO_IDS | {"PatientName": "Other^Otto"}, 9)],
+    ids=["another patient", "another series", "another patient without IDs"],
+)
+def test_files_that_now_hold_another_scan_are_refused(reading, tmp_path, first, second, shift, count):
+    scan = reading.scan
+    folder = write_series(ct_slices(scan, **first), tmp_path / "disc")
+    loaded = with_origin(reading, read_scan(folder).origin)
+    write_series(ct_slices(Scan(np.roll(scan.voxels, shift, 2), scan.affine), **second)[:count], folder)
+    with pytest.raises(LungTextureError, match="Load the series again"):
+        write_dicom(loaded, tmp_path / "out")
     assert list((tmp_path / "out").iterdir()) == []
 
 

@@ -11,10 +11,11 @@ from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
 
 from lungtexture.errors import LungTextureError
+from lungtexture.scan import dicom_pixels
 from lungtexture.scan.acquired import acquired_slices, interpolated
 from lungtexture.scan.dicom_headers import describe_dicom
 from lungtexture.scan.geometry import axial_view
-from lungtexture.scan.reading import SeveralSeriesError, read_scan
+from lungtexture.scan.reading import SeveralSeriesError, read_scan, read_source
 from lungtexture.scan.scan import Scan, ScanInfo
 from lungtexture.scan.sources import find_sources
 
@@ -379,3 +380,23 @@ def test_lossy_jpeg_of_twelve_bits(small, tmp_path):
     read = read_scan(write_series([dataset], tmp_path))
     assert_same(read, expected)
     assert read.info.lossy
+
+
+def test_files_that_are_replaced_between_their_headers_and_their_pixels(small, tmp_path):
+    (source,) = find_sources(write_series(ct_slices(small), tmp_path)).sources
+    write_series(ct_slices(small, PatientID="another"), tmp_path)
+    with pytest.raises(LungTextureError, match="were replaced"):
+        read_source(source)
+
+
+@pytest.mark.parametrize("memory_is_short", [False, True])
+def test_a_damaged_length_is_not_taken_for_a_lack_of_memory(small, tmp_path, monkeypatch, memory_is_short):
+    def no_memory(*_):
+        raise MemoryError
+
+    (source,) = find_sources(write_series(ct_slices(small), tmp_path)).sources
+    monkeypatch.setattr(dicom_pixels, "_decoded", no_memory)
+    if memory_is_short:
+        monkeypatch.setattr(dicom_pixels, "_ROOM_PER_BYTE", 2**45)
+    with pytest.raises(MemoryError if memory_is_short else LungTextureError):
+        read_source(source)

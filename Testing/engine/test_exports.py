@@ -27,6 +27,7 @@ from lungtexture.nodules.result import Cavity, NoduleResult, Overrides
 from lungtexture.patterns.classes import EMPHYSEMA
 from lungtexture.patterns.figures import override_slice
 from lungtexture.patterns.result import PatternResult
+from lungtexture.records import check_format_version
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan, ScanInfo, ScanOrigin
 from lungtexture.scan.volume_files import read_volume
@@ -293,6 +294,13 @@ def test_results_of_a_newer_release_are_not_overwritten(reading, tmp_path):
         write_results(reading, tmp_path)
 
 
+def test_a_format_version_may_have_decimals():
+    check_format_version(1.0, 1, "It")
+    for version in (2.0, 0.5, float("nan")):
+        with pytest.raises(LungTextureError, match="format version"):
+            check_format_version(version, 1, "It")
+
+
 def test_a_training_case_holds_the_labels_and_nothing_of_the_patient(reading, tmp_path):
     case = save_training_case(with_origin(overridden(reading), ScanOrigin("Erika")), tmp_path, patient="Erika")
     (row,) = rows_of(tmp_path / "patterns" / "cases.csv")
@@ -310,6 +318,16 @@ def test_a_training_case_holds_the_labels_and_nothing_of_the_patient(reading, tm
     inside = near.voxels[read_volume(outline).voxels == 1]
     assert inside.mean() == pytest.approx(reading.nodules[2].findings.sizes.mean_hu)
     assert not any(b"Erika" in path.read_bytes() + bytes(path) for path in tmp_path.glob("*/*"))
+
+
+def test_a_scan_that_was_read_turned_is_saved_for_training_as_it_was_read(reading, tmp_path):
+    figures = replace(reading.patterns.figures, quality=ScanQuality(turned=True))
+    alone = replace(reading, nodules=())
+    saved = []
+    for one in (alone, with_figures(alone, figures)):
+        case = save_training_case(one, tmp_path)
+        saved.append([read_volume(tmp_path / "patterns" / f"{case}.{part}.nrrd").voxels for part in ("ct", "lungs")])
+    assert np.array_equal(np.flip(saved[0], (2, 3)), saved[1])
 
 
 def test_saving_a_scan_again_replaces_its_case_and_keeps_the_others(reading, tmp_path):

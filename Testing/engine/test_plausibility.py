@@ -9,7 +9,7 @@ from ct_files import strided
 
 from lungtexture.anatomy.chest import coarse_box, coarse_chest, turned
 from lungtexture.anatomy.couch import couch_is_in_front
-from lungtexture.anatomy.plausibility import check_lungs, has_heart_on_right, lies_turned
+from lungtexture.anatomy.plausibility import check_lungs, has_heart_on_right, lies_turned, plainly_shows_lungs
 from lungtexture.anatomy.quality import ScanQuality, scan_quality, with_lungs_judged
 from lungtexture.anatomy.regions import LEFT, RIGHT, locate
 from lungtexture.errors import ImpossibleLungsError, NoLungsError
@@ -88,6 +88,14 @@ def test_air_outside_a_chest_is_not_lung(radius_mm, tissue_hu, air_mm, levels):
     hu = np.where(air | (distance > radius_mm), -1000, tissue_hu)
     with pytest.raises(NoLungsError, match="only air outside a chest"):
         check_lungs(coarse_chest(hu, air, np.array([4.0, 4.0, 8.0])))
+
+
+def test_a_point_in_a_head_is_not_read_as_a_nodule(engine, phantom):
+    distance = np.broadcast_to(np.hypot(*np.ogrid[-120:120:2, -120:120:2]), (4, 120, 120))
+    hu = np.select([distance < 12, distance < 80, distance < 88, distance < 94], [-1000, 35, 1200, 40], -1000)
+    with pytest.raises(NoLungsError):
+        engine.read(Scan(hu.astype(np.int16), np.diag([2.0, 2, 5, 1])), [(100, 100, 10)], force=True, patterns=False)
+    assert plainly_shows_lungs(phantom.scan)
 
 
 def on_a_couch(scan):

@@ -11,6 +11,7 @@ from lungtexture.errors import LungTextureError
 from lungtexture.export.findings import findings_text
 from lungtexture.export.results import check_result_folder, write_results
 from lungtexture.export.training_case import check_training_case, save_training_case
+from lungtexture.measurement.map_checks import check_honeycombing_map, check_pattern_map
 from lungtexture.nodules.clicks import clicks_in
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.patterns.classes import BY_KEY, HONEYCOMBING
@@ -59,15 +60,21 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _corrected(reading: Reading, options: argparse.Namespace) -> Reading:
+    if not (reading.mapped and (options.corrected or options.corrected_honeycombing)):
+        return reading
+    scan = reading.scan
     patterns = honeycombing = None
-    if options.corrected:
-        overlay = _edited_map(reading.scan, options.corrected, "pattern", HONEYCOMBING.value)
+    if path := options.corrected:
+        overlay = _on_grid_of(scan, _edited_map(path, "pattern", HONEYCOMBING.value))
+        check_pattern_map(scan, reading.mapped.lungs, overlay, path.name)
         patterns, honeycombing = split(overlay, assessed=False)
-    if options.corrected_honeycombing:
-        honeycombing = _edited_map(reading.scan, options.corrected_honeycombing, "honeycombing", 1)
-    if options.corrected or options.corrected_honeycombing:
-        reading = reading.with_edited_maps(patterns, honeycombing)
-    return reading
+    if path := options.corrected_honeycombing:
+        edited = _edited_map(path, "honeycombing", 1)
+        honeycombing = _on_grid_of(scan, edited)
+        if edited.voxels.any():
+            lungs = reading.mapped.lungs if patterns is None else reading.mapped.lungs | patterns
+            check_honeycombing_map(scan, lungs, honeycombing, path.name)
+    return reading.with_edited_maps(patterns, honeycombing)
 
 
 def _slice_labels(path: Path) -> list[tuple[float, str]]:
@@ -96,9 +103,13 @@ def _labels_by_map(table: Table) -> list[str]:
     return [tags.partition("|")[0] if overridden == "no" else "" for tags, overridden in rows]
 
 
-def _edited_map(scan: Scan, path: Path, kind: str, highest: int) -> np.ndarray:
-    """Slicer may save a map cropped or on another grid."""
+def _edited_map(path: Path, kind: str, highest: int) -> Scan:
     labels = read_volume(path)
     if labels.voxels.dtype.kind == "f" or labels.voxels.min() < 0 or labels.voxels.max() > highest:
         raise LungTextureError(f"{path.name} is not a {kind} map: it must hold whole numbers from 0 to {highest}.")
+    return labels
+
+
+def _on_grid_of(scan: Scan, labels: Scan) -> np.ndarray:
+    """Slicer may save a map cropped or on another grid."""
     return np.array(on_grid(labels, scan.affine, scan.voxels.shape), np.uint8, order="C")

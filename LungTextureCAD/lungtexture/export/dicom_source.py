@@ -14,8 +14,8 @@ from pydicom.valuerep import format_number_as_ds, validate_value
 
 from lungtexture.errors import LungTextureError
 from lungtexture.reading import Reading
-from lungtexture.scan.dicom_headers import Frame, text_of
-from lungtexture.scan.dicom_pixels import read_frames
+from lungtexture.scan.dicom_headers import Frame, identifiers_of, text_of
+from lungtexture.scan.dicom_pixels import read_frames, replaced
 from lungtexture.scan.dicom_stack import frames_by_place, slice_normal
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.hounsfield import as_hounsfield
@@ -49,11 +49,14 @@ def source_series(reading: Reading) -> SourceSeries:
         raise LungTextureError(
             "This CT did not come from DICOM, so there is no study to add to. Load the DICOM series."
         )
-    source = choose_source(origin.dicom_files)
-    found = {frame.identifiers for frame in source.frames}
-    replaced = origin.identifiers is not None and origin.identifiers not in found
-    if source.identity is None or not found or replaced:
-        raise LungTextureError("The CT's DICOM files are damaged or were replaced. Load the series again.")
+    try:
+        source = choose_source(origin.dicom_files)
+    except LungTextureError as error:  # They are gone, or some are another series' now.
+        raise replaced() from error
+    if source.identity is None or not source.frames:
+        raise replaced()
+    if origin.identifiers and origin.identifiers not in {frame.identifiers for frame in source.frames}:
+        raise replaced()
     shape = source.identity.shape
     multi_frame = any(frame.index for frame in source.frames)
     frames = list(source.frames) if multi_frame else [place[0] for place in frames_by_place(source.frames)]
@@ -101,6 +104,7 @@ def _check_same_anatomy(
 
 def _headers(frames: Sequence[Frame], seed: str) -> list[Dataset]:
     originals = [pydicom.dcmread(frame.path, stop_before_pixels=True, force=True) for frame in frames]
+    _check_one_patient(frames, originals)
     if "PerFrameFunctionalGroupsSequence" in originals[0] and len(originals) > 1:
         raise LungTextureError(
             "DICOM export needs one file for each slice, or one for all. Export the series again so."
@@ -119,6 +123,14 @@ def _headers(frames: Sequence[Frame], seed: str) -> list[Dataset]:
         )
         headers.append(header)
     return headers
+
+
+def _check_one_patient(frames: Sequence[Frame], originals: Sequence[Dataset]) -> None:
+    """Files may be replaced during the export too, and where an anonymiser emptied the IDs, only names differ."""
+    same = all(identifiers_of(original) == frame.identifiers for frame, original in zip(frames, originals, strict=True))
+    people = {(text_of(original, "PatientName"), text_of(original, "PatientBirthDate")) for original in originals}
+    if not same or len(people) > 1:
+        raise replaced()
 
 
 def _image_header(frame: Frame, original: Dataset) -> Any:

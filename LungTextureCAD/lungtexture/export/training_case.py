@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lungtexture.anatomy.chest import turned
 from lungtexture.case_table import DIGEST_DIGITS, FILE_NAME, FORMAT_VERSION, SAVED_PREFIX, read_case_table, rows_of
 from lungtexture.errors import LungTextureError
 from lungtexture.export.folders import check_replaceable, staged
@@ -97,6 +98,8 @@ def _write_patterns(scan: Scan, result: PatternResult, stage: Path, case: str) -
     volumes = {"ct": view.scan.voxels, "patterns": view.project(result.patterns), "lungs": lungs}
     if result.honeycombing is not None:
         volumes["honeycombing"] = view.project(result.honeycombing)
+    if result.figures.quality and result.figures.quality.turned:  # As the model read it, which the sides follow.
+        volumes = {name: turned(voxels) for name, voxels in volumes.items()}
     for name, voxels in volumes.items():
         write_nrrd(crop(Scan(voxels, view.scan.affine), box), stage / f"{case}.{name}.nrrd")
     relabelled = [{"s_mm": row.s_mm, "label": row.label} for row in result.figures.slices if row.overridden]

@@ -202,7 +202,7 @@ def _group(dataset: Any, index: int, keyword: str) -> Any:
     return dataset
 
 
-def _identifiers(dataset: Any) -> Identifiers:
+def identifiers_of(dataset: Any) -> Identifiers:
     return Identifiers(
         patient_id=text_of(dataset, "PatientID"),
         accession_number=text_of(dataset, "AccessionNumber"),
@@ -219,7 +219,7 @@ def _frames(path: Path, dataset: Any) -> tuple[Frame, ...]:
         raise ValueError("an image without pixels")
     if count != 1 and len(dataset.PerFrameFunctionalGroupsSequence) != count:
         raise ValueError("frames without a position")
-    identifiers = _identifiers(dataset)
+    identifiers = identifiers_of(dataset)
     return tuple(_frame(path, dataset, index, identifiers) for index in range(count))
 
 

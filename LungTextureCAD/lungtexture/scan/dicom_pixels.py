@@ -1,5 +1,6 @@
 """The pixels of DICOM frames, in Hounsfield units."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,11 +11,13 @@ import pydicom
 from pydicom.pixels import get_decoder
 
 from lungtexture.errors import LungTextureError
-from lungtexture.scan.dicom_headers import Frame
+from lungtexture.scan.dicom_headers import Frame, identifiers_of
 from lungtexture.scan.hounsfield import AIR_HU, DENSEST_HU
 
 _INT16 = np.iinfo(np.int16)
 _WORD_VALUES = 2**16
+_ROOM_PER_BYTE = 64
+"""Many times what decoding takes for each byte of a file and each of its pixels."""
 _USUAL_OF_CT = {
     "SamplesPerPixel": 1,
     "PhotometricInterpretation": "MONOCHROME2",
@@ -32,13 +35,21 @@ def damaged(name: str) -> LungTextureError:
     )
 
 
+def replaced() -> LungTextureError:
+    return LungTextureError("The CT's DICOM files are damaged or were replaced. Load the series again.")
+
+
 def read_frames(frames: Sequence[Frame], shape: tuple[int, int]) -> list[np.ndarray]:
     """int16 images of frames that lie in one file. Values are rescaled but not yet checked or clipped."""
     try:
         stored = _decoded(frames[0]).reshape(-1, *shape)
         return [_rescaled(stored[frame.index], frame) for frame in frames]
-    except MemoryError:
+    except LungTextureError:
         raise
+    except MemoryError as error:
+        # A damaged length asks for gigabytes. If there is room for a whole file, memory was not the cause.
+        np.empty(_ROOM_PER_BYTE * (frames[0].path.stat().st_size + len(frames) * math.prod(shape)), np.uint8)
+        raise damaged(frames[0].path.name) from error
     except Exception as error:  # Each decoder raises whatever the damaged bytes lead to.
         raise damaged(frames[0].path.name) from error
 
@@ -48,6 +59,8 @@ def _decoded(frame: Frame) -> np.ndarray:
     syntax = dataset.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian).value
     if not dataset.PixelData:
         raise EOFError
+    if identifiers_of(dataset) != frame.identifiers:  # A batch reads the headers hours before the pixels.
+        raise replaced()
     for keyword, usual in _USUAL_OF_CT.items():
         if dataset.get(keyword) in (None, ""):
             setattr(dataset, keyword, usual)

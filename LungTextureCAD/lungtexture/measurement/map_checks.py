@@ -1,0 +1,71 @@
+"""Whether a map that is given as a correction is one of this scan's, judged by the lungs that the model found."""
+
+import numpy as np
+from scipy import ndimage
+
+from lungtexture.anatomy.regions import LEFT_LUNG, RIGHT_LUNG
+from lungtexture.errors import LungTextureError
+from lungtexture.patterns.classes import NORMAL
+from lungtexture.scan.geometry import axial_view
+from lungtexture.scan.scan import Scan
+
+NEAR_MM = 2.0
+LEAST_SHARED_OUTLINE = 0.5
+"""An edit leaves most of the lungs' outline where it was. Two patients' centred lungs share up to 0.41."""
+WHOLLY = 0.99
+LEAST_COVERED = 0.25
+"""Of the lungs, by a map that marks normal lung. A mask of honeycombing or of nodules has the same value."""
+LEAST_HONEYCOMBING_WITHIN = 0.75
+
+_SAMPLED_SLICES = 12
+
+
+def check_pattern_map(scan: Scan, lungs: np.ndarray, patterns: np.ndarray, name: str) -> None:
+    """Both maps lie on the scan's grid. One that only erases, or marks only disease, lies within the lungs."""
+    drawn = patterns > 0
+    if not drawn.any():
+        raise _of_another_scan(name)
+    lung = lungs > 0
+    sides = lungs[drawn & lung]
+    if RIGHT_LUNG in sides and LEFT_LUNG in sides and np.mean(patterns[drawn & lung] == sides) >= WHOLLY:
+        raise LungTextureError(f"{name} is not a pattern map, but one of the right and left lung. Give patterns.nrrd.")
+    within, shared_outline = _agreement(scan, lung, drawn)
+    if within < WHOLLY and shared_outline < LEAST_SHARED_OUTLINE:
+        raise _of_another_scan(name)
+    if len(sides) < LEAST_COVERED * np.count_nonzero(lung) and (patterns == NORMAL.value).any():
+        raise LungTextureError(f"{name} is not a pattern map: it leaves out most of the lungs. Give patterns.nrrd.")
+
+
+def check_honeycombing_map(scan: Scan, lungs: np.ndarray, honeycombing: np.ndarray, name: str) -> None:
+    """For a map that marks something, though perhaps not on the scan's grid."""
+    if not honeycombing.any() or _agreement(scan, lungs > 0, honeycombing > 0)[0] < LEAST_HONEYCOMBING_WITHIN:
+        raise _of_another_scan(name)
+
+
+def _agreement(scan: Scan, lung: np.ndarray, drawn: np.ndarray) -> tuple[float, float]:
+    """The share of what is drawn that lies in or near the lungs, and that of its outline which follows theirs."""
+    view = axial_view(scan)
+    lung, drawn = (view.project(mask.view(np.uint8)) for mask in (lung, drawn))
+    levels = np.flatnonzero(drawn.any(axis=(1, 2)))
+    levels = levels[:: max(len(levels) // _SAMPLED_SLICES, 1)]
+    lung, drawn = lung[levels] > 0, drawn[levels] > 0
+    reach = np.maximum(np.rint(NEAR_MM / view.scan.spacing[1::-1]), 1).astype(int)
+    window = (1, *(2 * reach + 1))
+    within = ndimage.maximum_filter(lung, window)[drawn]
+    shared = ndimage.maximum_filter(_outline(lung), window)[_outline(drawn)]
+    return _share(within), _share(shared)
+
+
+def _outline(slices: np.ndarray) -> np.ndarray:
+    return np.asarray(slices & ~ndimage.minimum_filter(slices, (1, 3, 3)))
+
+
+def _share(answers: np.ndarray) -> float:
+    return np.count_nonzero(answers) / max(answers.size, 1)
+
+
+def _of_another_scan(name: str) -> LungTextureError:
+    return LungTextureError(
+        f"{name} does not lie on this scan's lungs: it is another scan's map, or has been moved. "
+        "Give the map that was made from this scan."
+    )
