@@ -17,7 +17,8 @@ import lungtexture
 from lungtexture.batch import cluster, local
 from lungtexture.batch.jobs import BatchOptions
 from lungtexture.batch.run import run_batch
-from lungtexture.errors import Cancelled, LungTextureError
+from lungtexture.cli import main
+from lungtexture.errors import Cancelled
 from lungtexture.scan.scan import Scan
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(lungtexture.__file__).parents[1]), "OMP_NUM_THREADS": "1"}
@@ -25,7 +26,7 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(lungtexture.__file__).parents
 
 @pytest.fixture(scope="module")
 def thin(phantom):
-    return strided(phantom.scan, (12, 1, 1))
+    return strided(Scan(phantom.scan.voxels[50:62], phantom.scan.affine), (4, 1, 1))
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,7 @@ def eight_scans(phantom, tmp_path_factory):
     """Different scans, all of one name."""
     folder = tmp_path_factory.mktemp("cohort")
     for number in range(8):
-        scan = strided(Scan(phantom.scan.voxels[number:], phantom.scan.affine), (12, 1, 1))
+        scan = Scan(phantom.scan.voxels[40 + 3 * number :][:2], phantom.scan.affine)
         write_volume(scan, folder / f"patient {number}" / "ct.nrrd")
     return folder
 
@@ -61,12 +62,13 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
-def test_a_patients_folder_gives_its_axial_series_and_lists_the_rest(thin, engine, tmp_path):
+def test_a_patients_folder_gives_its_axial_series_and_lists_the_rest(phantom, thin, engine, tmp_path):
     study = {"StudyInstanceUID": "1.2.3"}
     patient = tmp_path / "Müller Erika"
     write_series(ct_slices(thin, SeriesDescription="=Thorax", **study), patient / "a")
     write_series(ct_slices(thin, ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"], **study)[:1], patient / "b")
-    write_series(ct_slices(reoriented(thin, (1, 0, 2), (1, 1, 1)), **study)[100:104], patient / "c")
+    coronal = reoriented(Scan(phantom.scan.voxels[:, 100:104], phantom.scan.affine), (1, 0, 2), (1, 1, 1))
+    write_series(ct_slices(coronal, **study), patient / "c")
     write_series(ct_slices(thin, Modality="SR", SOPClassUID=uid.XRayRadiationDoseSRStorage, **study)[:1], patient / "d")
     outcome = run_batch([patient], patient / "results", BatchOptions(("dicom",)), engine=engine)
     (row,) = rows_of(outcome.table)
@@ -204,10 +206,9 @@ def test_dask_with_a_worker_killed_midway_equals_a_local_run(eight_scans, local_
         assert ours.read_bytes() == theirs.read_bytes()
 
 
-def test_a_batch_whose_last_dask_worker_has_died_says_so_and_ends(eight_scans, tmp_path, monkeypatch):
+def test_a_batch_whose_last_dask_worker_has_died_says_so_and_ends(eight_scans, tmp_path, monkeypatch, capsys):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr(cluster, "_LOST_WORKERS_SECONDS", 0.5)
-    messages = []
     # The worker has none of the resource, so it never starts a scan.
     with (
         distributed.LocalCluster(
@@ -215,20 +216,21 @@ def test_a_batch_whose_last_dask_worker_has_died_says_so_and_ends(eight_scans, t
         ) as machines,
         pytest.importorskip("dask").annotate(resources={"absent": 1}),
     ):
+        report = cluster.Cohort.report
 
-        def progress(state):
-            messages.append(state.message)
-            if state.total:
-                machines.scale(0)
+        def report_and_end_the_worker(*arguments, **options):
+            report(*arguments, **options)
+            machines.scale(0)
 
-        with pytest.raises(LungTextureError, match="has lost its last worker"):
-            run_batch([eight_scans], tmp_path, progress=progress, scheduler=machines.scheduler_address)
-    assert "no Dask worker is left" in messages[-1]
+        monkeypatch.setattr(cluster.Cohort, "report", report_and_end_the_worker)
+        assert main(["batch", str(eight_scans), "--out", str(tmp_path), "--scheduler", machines.scheduler_address]) == 1
+    printed = capsys.readouterr().err
+    assert printed.count("no Dask worker is left") == 1 and "has lost its last worker" in printed
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
 def test_folders_named_in_latin_1(thin, engine, tmp_path):
-    write_volume(Scan(thin.voxels[4:5], thin.affine), tmp_path / "plain" / "ct.nrrd")
+    write_volume(Scan(thin.voxels[:1], thin.affine), tmp_path / "plain" / "ct.nrrd")
     folder = (tmp_path / "plain").rename(tmp_path / "M\udcfcller")
     outcome = run_batch([folder], tmp_path / "r\udce9sultats", engine=engine)
     (row,) = rows_of(outcome.table)

@@ -1,11 +1,15 @@
 import csv
 import json
+import shutil
+from functools import cache
 
 import numpy as np
 import pytest
 from ct_files import ct_slices, strided, write_series, write_volume
 
 from lungtexture.cli import main
+from lungtexture.models.runtime import load_model
+from lungtexture.scan.reading import choose_source
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.volume_files import read_volume, write_nrrd
 
@@ -14,8 +18,17 @@ from lungtexture.scan.volume_files import read_volume, write_nrrd
 def files(phantom, tmp_path_factory):
     folder = tmp_path_factory.mktemp("données 肺")
     write_volume(phantom.scan, folder / "ct.nrrd")
-    write_volume(strided(phantom.scan, (8, 1, 1)), folder / "thin.nii.gz")
+    write_volume(strided(phantom.scan, (14, 1, 1)), folder / "thin.nii.gz")
+    write_nrrd(Scan(phantom.scan.voxels[:2], phantom.scan.affine), folder / "no-lungs.nrrd")
+    write_nrrd(strided(Scan(phantom.lungs, phantom.scan.affine), (14, 1, 1)), folder / "lungs.nrrd")
     return folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def models_loaded_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lungtexture.engine.load_model", cache(load_model))
+        yield
 
 
 def lungtexture(*arguments):
@@ -27,16 +40,21 @@ def rows_of(path):
 
 
 def test_the_real_series_with_every_export(lidc_series, tmp_path, capsys):
+    (series := tmp_path / "around the nodule").mkdir()
+    for frame in choose_source(lidc_series).frames:
+        if abs(frame.position[2] + 115.8) < 35:
+            shutil.copy(frame.path, series)
     points = tmp_path / "points.csv"
     points.write_text("r,a,s\n-56.4,-86.4,-115.8\n")
     extras = ("--report", "--findings", "--picture", "--dicom", "--guideline", "lung-rads")
-    assert lungtexture("analyze", lidc_series, "--out", tmp_path / "out", "--nodules", points, *extras) == 0
+    assert lungtexture("analyze", series, "--out", tmp_path / "out", "--nodules", points, *extras) == 0
     (nodule,) = rows_of(tmp_path / "out" / "nodules.csv")
     assert (nodule["texture"], nodule["category"]) == ("solid", "4B")
     lungs = read_volume(tmp_path / "out" / "lungs.nrrd")
     right, left = (lungs.to_world(np.argwhere(lungs.voxels == side)[:, ::-1].mean(0))[0] for side in (1, 2))
     assert right < -30 < 30 < left
-    assert "solid nodule" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "solid nodule" in printed and "Scan quality: " in printed
     assert {"report.html", "findings.txt", "result.png", "seg.dcm", "sr.dcm"} < {p.name for p in tmp_path.glob("out/*")}
 
 
@@ -128,6 +146,7 @@ def test_the_exit_status_of_a_batch_tells_of_failures(files, tmp_path, capsys):
         ("analyze thin.nii.gz --nodules gone.csv", "gone.csv cannot be read"),
         ("analyze thin.nii.gz --pattern-model gone.pt", "gone.pt was not found"),
         ("analyze thin.nii.gz --corrected thin.nii.gz", "not a pattern map"),
+        ("analyze thin.nii.gz --corrected lungs.nrrd", "one of the right and left lung"),
         ("analyze no-lungs.nrrd", "No lungs were found"),
         ("analyze thin.nii.gz --nodules other.csv", "names another scan (ct.nrrd)"),
         ("analyze thin.nii.gz --slice-labels labels.csv", "line 2: '#DIV/0!' is not a coordinate"),
@@ -137,15 +156,12 @@ def test_the_exit_status_of_a_batch_tells_of_failures(files, tmp_path, capsys):
         ("nodules other.csv --image thin.nii.gz --clear", "covers several scans"),
     ],
 )
-def test_mistakes_get_a_plain_message_and_write_nothing(
-    phantom, files, tmp_path, monkeypatch, capsys, arguments, cause
-):
+def test_mistakes_get_a_plain_message_and_write_nothing(files, tmp_path, monkeypatch, capsys, arguments, cause):
     monkeypatch.chdir(files)
     (files / "far.csv").write_text("l,p,s\n0,0,900\n")
     (files / "other.csv").write_text("l,p,s,image\n0,0,0,ct.nrrd\n" + "0,0,0,\n" * arguments.startswith("nodules"))
     (files / "slices.csv").write_text("s_mm,label,model_label\n13,normal,normale\n")
     (files / "labels.csv").write_text("s_mm,label\n#DIV/0!,normal\n")
-    write_nrrd(Scan(phantom.scan.voxels[:2], phantom.scan.affine), files / "no-lungs.nrrd")
     assert lungtexture(*arguments.split(), "--out", tmp_path / "out") == 1
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
