@@ -5,11 +5,13 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCAD.py
   LungTextureCADLib/__init__.py
   LungTextureCADLib/blocks.py
+  LungTextureCADLib/calls.py
   LungTextureCADLib/database.py
   LungTextureCADLib/exports.py
   LungTextureCADLib/installer.py
   LungTextureCADLib/jobs.py
   LungTextureCADLib/logic.py
+  LungTextureCADLib/nodules.py
   LungTextureCADLib/panel/__init__.py
   LungTextureCADLib/panel/annotation.py
   LungTextureCADLib/panel/batch.py
@@ -17,6 +19,7 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCADLib/panel/core.py
   LungTextureCADLib/panel/corrections.py
   LungTextureCADLib/panel/export.py
+  LungTextureCADLib/panel/marks.py
   LungTextureCADLib/panel/nodules.py
   LungTextureCADLib/panel/panel.py
   LungTextureCADLib/panel/patterns.py
@@ -32,6 +35,7 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCADLib/scene/reading.py
   LungTextureCADLib/scene/records.py
   LungTextureCADLib/scene/segments.py
+  LungTextureCADLib/scene/shelf.py
   LungTextureCADLib/scene/terminology.py
   LungTextureCADLib/scene/views.py
   LungTextureCADLib/scene/volumes.py
@@ -51,12 +55,17 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/anatomy/__init__.py
   lungtexture/anatomy/air.py
   lungtexture/anatomy/body.py
+  lungtexture/anatomy/chest.py
+  lungtexture/anatomy/couch.py
   lungtexture/anatomy/coverage.py
+  lungtexture/anatomy/plausibility.py
+  lungtexture/anatomy/quality.py
   lungtexture/anatomy/regions.py
   lungtexture/anatomy/sections.py
   lungtexture/batch/__init__.py
   lungtexture/batch/cluster.py
   lungtexture/batch/cohort.py
+  lungtexture/batch/earlier.py
   lungtexture/batch/jobs.py
   lungtexture/batch/local.py
   lungtexture/batch/run.py
@@ -80,11 +89,14 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/export/extras.py
   lungtexture/export/findings.py
   lungtexture/export/folders.py
+  lungtexture/export/nodule_wording.py
+  lungtexture/export/ownership.py
   lungtexture/export/pictures.py
   lungtexture/export/poster.py
   lungtexture/export/report.py
   lungtexture/export/results.py
   lungtexture/export/rows.py
+  lungtexture/export/summary_file.py
   lungtexture/export/tables.py
   lungtexture/export/training_case.py
   lungtexture/export/wording.py
@@ -92,6 +104,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/measurement/__init__.py
   lungtexture/measurement/corrections.py
   lungtexture/measurement/counting.py
+  lungtexture/measurement/map_checks.py
   lungtexture/measurement/table.py
   lungtexture/measurement/volumes.py
   lungtexture/models/__init__.py
@@ -102,13 +115,25 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/models/tasks.py
   lungtexture/nodules/__init__.py
   lungtexture/nodules/analysis.py
+  lungtexture/nodules/brock.py
+  lungtexture/nodules/calcium.py
+  lungtexture/nodules/cavity.py
   lungtexture/nodules/classes.py
+  lungtexture/nodules/clicks.py
   lungtexture/nodules/cube.py
+  lungtexture/nodules/fleischner.py
   lungtexture/nodules/guidelines.py
   lungtexture/nodules/identity.py
+  lungtexture/nodules/looks.py
+  lungtexture/nodules/lung_rads.py
+  lungtexture/nodules/marks.py
   lungtexture/nodules/measure.py
+  lungtexture/nodules/noise.py
+  lungtexture/nodules/parts.py
   lungtexture/nodules/planes.py
   lungtexture/nodules/result.py
+  lungtexture/nodules/sections.py
+  lungtexture/nodules/suggestion.py
   lungtexture/patterns/__init__.py
   lungtexture/patterns/analysis.py
   lungtexture/patterns/classes.py
@@ -130,11 +155,13 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/scan/crops.py
   lungtexture/scan/dicom_headers.py
   lungtexture/scan/dicom_pixels.py
+  lungtexture/scan/dicom_series.py
   lungtexture/scan/dicom_stack.py
   lungtexture/scan/gaps.py
   lungtexture/scan/geometry.py
   lungtexture/scan/grids.py
   lungtexture/scan/hounsfield.py
+  lungtexture/scan/names.py
   lungtexture/scan/points.py
   lungtexture/scan/reading.py
   lungtexture/scan/scan.py
@@ -142,15 +169,19 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/scan/stacking.py
   lungtexture/scan/table.py
   lungtexture/scan/volume_files.py
+  lungtexture/scan/volume_headers.py
   lungtexture/simulation/__init__.py
   lungtexture/simulation/anatomy.py
   lungtexture/simulation/canvas.py
   lungtexture/simulation/destruction.py
   lungtexture/simulation/diseases.py
+  lungtexture/simulation/emphysema.py
   lungtexture/simulation/fibrosis.py
   lungtexture/simulation/fields.py
   lungtexture/simulation/harmless.py
   lungtexture/simulation/lesions.py
+  lungtexture/simulation/micronodules.py
+  lungtexture/simulation/opacities.py
   lungtexture/simulation/phantom.py
   lungtexture/simulation/textures.py
   lungtexture/training/__init__.py
@@ -165,6 +196,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/training/nodules/commands.py
   lungtexture/training/nodules/evaluate.py
   lungtexture/training/nodules/fit.py
+  lungtexture/training/nodules/fit_outliner.py
   lungtexture/training/nodules/fit_paper.py
   lungtexture/training/nodules/fit_texture.py
   lungtexture/training/nodules/lesions.py
@@ -172,13 +204,17 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/training/nodules/network.py
   lungtexture/training/nodules/paper.py
   lungtexture/training/nodules/prepare.py
+  lungtexture/training/nodules/rule.py
   lungtexture/training/nodules/runs.py
   lungtexture/training/nodules/samples.py
   lungtexture/training/nodules/scanner.py
+  lungtexture/training/nodules/section_network.py
   lungtexture/training/nodules/sites.py
   lungtexture/training/nodules/sources.py
+  lungtexture/training/nodules/statistics.py
   lungtexture/training/nodules/texture.py
   lungtexture/training/nodules/trials.py
+  lungtexture/training/nodules/views.py
   lungtexture/training/options.py
   lungtexture/training/patterns/__init__.py
   lungtexture/training/patterns/allowed.py

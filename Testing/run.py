@@ -62,7 +62,7 @@ def demo(options, rest):
 
 def test(options, rest):
     """Run ruff, mypy and pytest; with --slicer, the self-tests in that application too."""
-    set_up(["dask", "host", "test"], HOST_PACKAGES + TEST_PACKAGES)
+    set_up(["dask", "host", "imagenet", "test"], HOST_PACKAGES + TEST_PACKAGES)
     run(PYTHON, "-m", "ruff", "check", cwd=ROOT)
     run(PYTHON, "-m", "mypy", cwd=ROOT)
     in_two = ["--numprocesses=2", "--dist=loadfile"]

@@ -5,19 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from lungtexture.cli import main
 from lungtexture.engine import Engine
 from lungtexture.models.manifest import bundled_model, read_manifest
-from lungtexture.models.runtime import to_array
+from lungtexture.models.runtime import load_network, to_array
 from lungtexture.nodules.cube import cube_affine, windowed
-from lungtexture.nodules.measure import axes_mm
+from lungtexture.nodules.sections import axial_axes
 from lungtexture.scan.crops import crop_around, values_at, voxel_points
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.volume_files import write_nrrd
-from lungtexture.training.metrics import balanced_accuracy, confusion, estimate, quadratic_kappa
+from lungtexture.training.metrics import balanced_accuracy, calibration_error, confusion, estimate, quadratic_kappa
 from lungtexture.training.nodules.bank import Bank
 from lungtexture.training.nodules.cases import (
     BACKGROUND,
@@ -29,10 +30,14 @@ from lungtexture.training.nodules.cases import (
     texture_class,
 )
 from lungtexture.training.nodules.fit_paper import PlaneSet
-from lungtexture.training.nodules.fit_texture import Views, fit_head
+from lungtexture.training.nodules.fit_texture import fit_head
 from lungtexture.training.nodules.paper import PaperHead, Recipe
+from lungtexture.training.nodules.rule import best_class_weights, solid_among_part_solid
+from lungtexture.training.nodules.section_network import SectionNetwork
 from lungtexture.training.nodules.sources import Inputs, read_cases
-from lungtexture.training.nodules.texture import FEATURES, class_logits
+from lungtexture.training.nodules.statistics import FEATURES
+from lungtexture.training.nodules.texture import class_logits
+from lungtexture.training.nodules.views import Views
 
 HEADER = "id,patient,fold,l,p,s,texture,calcification\n"
 
@@ -95,15 +100,29 @@ def test_training_cuts_the_cube_that_a_click_does(cases):
     assert outline[0, 32, 32, 32] > 0.99
 
 
-def test_the_rule_is_tuned_in_inner_folds_and_agrees_with_the_probabilities():
+def test_the_head_is_calibrated_in_inner_folds():
     torch.manual_seed(0)
-    scores = 1 + 4 * torch.rand(300)
-    features = scores[:, None] + torch.randn(300, FEATURES)
-    head = fit_head(Views(features, scores, torch.full((300,), 4.0), torch.arange(300.0) % 2, scores > 0))
-    odds = head.members(head.standardised(features)).mean(dim=0)
-    answers = to_array(class_logits(odds, head.limits, head.slopes).argmax(dim=1))
-    assert np.array_equal(answers, to_array((odds[:, :2] > head.limits).sum(dim=1)))
-    assert balanced_accuracy(confusion(texture_class(to_array(scores)), answers)) > 0.85
+    scores = 1 + 4 * torch.rand(900)
+    features = scores[:, None] + 3 * torch.randn(900, FEATURES)
+    seen, unused = slice(300), torch.zeros(300)
+    columns = (scores[seen], unused, unused + 4, torch.arange(300.0) % 2, unused == 0, torch.ones(300, 3) > 0, unused)
+    head, _ = fit_head(Views(features[seen], unused, *columns), None, judges_spiculation=False)
+    odds = head.members(head.standardised(features[300:])).mean(dim=0)
+    probabilities, truth = to_array(class_logits(odds, head.calibration).exp()), texture_class(to_array(scores[300:]))
+    assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert balanced_accuracy(confusion(truth, probabilities.argmax(axis=1))) > 0.75
+    assert calibration_error(probabilities[:, 1], truth == 1) < 0.07
+
+
+def test_the_rule_favours_a_rare_class_only_while_its_answers_are_mostly_right():
+    rng = np.random.default_rng(0)
+    priors = np.array([0.08, 0.05, 0.87])
+    truth = rng.choice(3, 3000, p=priors)
+    logits = np.log(priors) - ((3.5 * truth + rng.normal(size=3000))[:, None] - (0, 3.5, 7)) ** 2 / 2
+    weights = best_class_weights(logits, np.ones((3000, 3), bool), truth)
+    plain, weighted = (confusion(truth, (logits + np.log(each)).argmax(axis=1)) for each in (1, weights))
+    assert balanced_accuracy(weighted) > balanced_accuracy(plain) + 0.02
+    assert solid_among_part_solid(weighted) < 0.4
 
 
 def test_a_correction_changes_the_prediction_and_spares_the_others(phantom, tmp_path):
@@ -116,14 +135,46 @@ def test_a_correction_changes_the_prediction_and_spares_the_others(phantom, tmp_
     assert read_manifest(model).terms == read_manifest(bundled_model("nodules")).terms
 
 
-def test_a_fold_is_held_out_of_training_and_then_scored(stacks, tmp_path, capsys):
-    model = tmp_path / "fold.pt"
-    assert run("train", "nodules", stacks, "--hold-out", 2, "--steps", 1, "--out", model, "--work", tmp_path) == 0
-    assert read_manifest(model).training_patients == tuple(f"p{number}" for number in range(6))
-    assert len(load_cache(next(tmp_path.glob("*.cases")))) == 9
-    assert run("evaluate", "nodules", stacks, "--model", model, "--record", model) == 0
+@pytest.fixture(scope="module")
+def fold_model(stacks, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fold")
+    options = ("--hold-out", 2, "--steps", 1, "--work", folder)
+    assert run("train", "nodules", stacks, *options, "--out", folder / "fold.pt") == 0
+    return folder / "fold.pt"
+
+
+def test_a_fold_is_held_out_of_training_and_then_scored(stacks, fold_model, capsys):
+    assert read_manifest(fold_model).training_patients == tuple(f"p{number}" for number in range(6))
+    assert len(load_cache(next(fold_model.parent.glob("*.cases")))) == 9
+    assert run("evaluate", "nodules", stacks, "--model", fold_model, "--record", fold_model) == 0
+    printed = capsys.readouterr().out
+    assert "n = 3 |" in printed
+    assert "Only the texture head" not in printed
+    assert "outline Dice" in json.loads(fold_model.with_suffix(".json").read_text())["accuracy"]["all nodules"]
+
+
+def test_a_new_head_is_scored_on_its_outliners_patients_with_a_caution(phantom, fold_model, tmp_path, capsys):
+    cases = write_cases(tmp_path, phantom, (1, 3, 5), copies=2)
+    resnet = SectionNetwork().state_dict() | {"conv1.weight": torch.full((64, 3, 7, 7), 0.1)}
+    save_file(resnet, tmp_path / "resnet.safetensors")
+    model = tmp_path / "head.pt"
+    options = ("--start-from", fold_model, "--keep-outliner", "--imagenet", tmp_path / "resnet.safetensors")
+    assert run("train", "nodules", cases, *options, "--hold-out", 1, "--steps", 1, "--out", model) == 0
+    (parent, _), (child, manifest) = (load_network(path, "nodules") for path in (fold_model, model))
+    assert torch.equal(child.outliner.maps.weight, parent.outliner.maps.weight)
+    assert float(child.head.sections.conv1.weight.mean()) == pytest.approx(0.3, abs=0.01)
+    assert manifest.outline_only_patients == ("p3", "p4", "p5")
+    assert run("evaluate", "nodules", cases, "--model", model, "--record", model) == 0
     assert "n = 3 |" in capsys.readouterr().out
-    assert "outline Dice" in json.loads(model.with_suffix(".json").read_text())["accuracy"]["all nodules"]
+    assert "outliner was trained on" in read_manifest(model).accuracy["caution"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [(["--keep-outliner"], "no outliner to keep"), (["--imagenet", __file__], "no ResNet-18")]
+)
+def test_a_start_that_cannot_be_used_is_refused(stacks, tmp_path, capsys, options, message):
+    assert run("train", "nodules", stacks, *options, "--out", tmp_path / "m.pt") != 0
+    assert message in capsys.readouterr().err
 
 
 def test_the_shipped_model_scores_well_on_the_phantoms_stacks(stacks, capsys):
@@ -188,7 +239,7 @@ def test_a_lidc_download_gives_its_readers_nodule(lidc_series, engine):
     assert (background.kind, nodule.whole) == (BACKGROUND, True)
     centre = nodule.scan.to_world(np.argwhere(nodule.outline).mean(axis=0)[::-1])
     assert centre == pytest.approx((56.4, 86.4, -115.8), abs=1.5)
-    assert axes_mm(Scan(nodule.outline, nodule.scan.affine))[0] == pytest.approx(32.8, abs=2.5)
+    assert axial_axes(Scan(nodule.outline, nodule.scan.affine)).long_mm == pytest.approx(32.8, abs=2.5)
     drawn = on_grid(engine.read_nodule(nodule.scan, centre).mask, nodule.scan.affine, nodule.outline.shape) > 0
     assert 2 * (drawn & nodule.outline).sum() / (drawn.sum() + nodule.outline.sum()) > 0.8
 

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -18,6 +18,7 @@ from lungtexture.scan.crops import crop_around, voxel_points
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
+from lungtexture.training.patterns.other_scanners import OTHER_SCANNERS
 
 LIDC_NODULE = (56.4, 86.4, -115.8)
 LIDC_LUNG = np.array([-75.0, 25.0, -175.0])
@@ -59,15 +60,25 @@ def test_the_phantoms_solid_part_is_measured(engine, phantom):
     assert engine.read_nodule(phantom.scan, nodule.point).findings.solid_diameter_mm == pytest.approx(7.6, abs=1.2)
 
 
-def test_a_nodule_with_a_clear_solid_part_is_never_non_solid(phantom):
+def biased(*logits):
+    """The shipped outliner under a texture head that always answers the same."""
     model = load_model(bundled_model("nodules"), "nodules", choose_device("cpu"))
-    doubter = Model(
-        lambda cube: (*model(cube)[:2], torch.tensor([[5.0, 0, 0]])), model.manifest, model.device, model.dtype
-    )
+    manifest = replace(model.manifest, outputs=model.manifest.outputs[:3])
+    return Model(lambda cube: (*model(cube)[:2], torch.tensor([logits])), manifest, model.device, model.dtype)
+
+
+def test_a_nodule_with_a_clear_solid_part_is_never_non_solid_and_keeps_its_probabilities(phantom):
+    doubter = biased(5.0, 1.0, 0.0)
     pure, cored = (read_nodule(phantom.scan, nodule.point, doubter).findings for nodule in phantom.nodules[:2])
     assert (pure.texture, pure.close_call) == ("non-solid", False)
     assert (cored.texture, cored.runner_up) == ("part-solid", "non-solid")
-    assert sum(cored.probabilities) == pytest.approx(1)
+    assert cored.probabilities == pure.probabilities
+    assert cored.spiculation_probability is None
+
+
+def test_a_nodule_without_ground_glass_is_never_part_solid(phantom):
+    findings = read_nodule(phantom.scan, phantom.nodules[2].point, biased(0.0, 5.0, 1.0)).findings
+    assert (findings.texture, findings.runner_up) == ("solid", "part-solid")
 
 
 @pytest.mark.parametrize("point", [(0, 0, 900), (np.nan, 0, 0)])
@@ -95,7 +106,8 @@ def test_the_neighbourhood_and_any_axis_order_give_the_whole_scans_answer(engine
     for scan in (near, Scan(near.voxels[::-1].transpose(1, 2, 0), affine)):
         found = engine.read_nodule(scan, point).findings
         assert found.probabilities == pytest.approx(expected.probabilities, abs=0.01)
-        assert vars(found.sizes) == pytest.approx(vars(expected.sizes), rel=0.01)
+        *figures, plane = astuple(found.sizes)
+        assert (figures, plane) == (pytest.approx(astuple(expected.sizes)[:-1], rel=0.01), expected.sizes.plane)
 
 
 def test_an_oblique_scan_gives_the_same_class_and_size(engine, phantom):
@@ -134,7 +146,7 @@ def test_the_real_nodule_is_solid(engine, lidc):
     findings = engine.read_nodule(lidc, LIDC_NODULE).findings
     assert findings.texture == "solid"
     assert 24 < findings.diameter_mm < 33
-    assert not (findings.calcified or findings.cut_off)
+    assert not (findings.calcified or findings.cut_off or findings.gapped or findings.cavity)
 
 
 def test_real_lung_chest_wall_heart_and_air_are_no_nodule(engine, lidc):
@@ -142,11 +154,33 @@ def test_real_lung_chest_wall_heart_and_air_are_no_nodule(engine, lidc):
         assert engine.read_nodule(lidc, point).findings.texture == "none"
 
 
-def test_a_click_in_a_cavity_gives_the_whole_nodule(engine, lidc):
-    scan = with_balls(lidc, (LIDC_LUNG, 22, 30), (LIDC_LUNG, 12, -950))
+@pytest.mark.parametrize("air_mm", [12, 17])
+def test_a_click_in_a_cavity_gives_the_whole_nodule_and_its_wall(engine, lidc, air_mm):
+    scan = with_balls(lidc, (LIDC_LUNG, 22, 30), (LIDC_LUNG, air_mm, -950))
     findings = engine.read_nodule(scan, LIDC_LUNG).findings
     assert findings.texture == "solid"
-    assert findings.diameter_mm == pytest.approx(22, abs=2)
+    assert findings.probabilities[2] > 0.8
+    assert findings.diameter_mm == pytest.approx(22, abs=2.5)
+    assert findings.cavity.air_mm == pytest.approx(air_mm, abs=2)
+    assert findings.cavity.wall_mm == pytest.approx((22 - air_mm) / 2, abs=1)
+
+
+@pytest.mark.parametrize("scanner", ["sharp kernel", "noise of 90 HU"])
+def test_another_scanner_gives_the_same_nodules(engine, phantom, scanner):
+    for nodule in phantom.nodules:
+        near = crop_around(phantom.scan, nodule.point, 32)
+        clean, other = (engine.read_nodule(one, nodule.point).findings for one in (near, OTHER_SCANNERS[scanner](near)))
+        assert (other.texture, other.calcified) == (nodule.texture, False)
+        assert other.diameter_mm == pytest.approx(clean.diameter_mm, abs=1.5)
+
+
+def test_a_nodule_on_spaced_slices_is_measured_in_its_slice_alone(engine, phantom):
+    nodule = phantom.nodules[2]
+    near = crop_around(phantom.scan, nodule.point, 40)
+    spaced = Scan(near.voxels[::10], near.affine @ np.diag([1, 1, 10, 1]), near.info)
+    findings = engine.read_nodule(spaced, nodule.point, force=True).findings
+    assert (findings.gapped, findings.sizes.plane) == (True, "axial")
+    assert findings.diameter_mm == pytest.approx(nodule.diameter_mm, abs=2)
 
 
 def test_a_click_stays_on_its_nodule_beside_a_larger_one(engine, lidc):

@@ -131,5 +131,5 @@ def test_its_models_go_on_training_on_its_cases(models, tmp_path, task, argument
     written = json.loads(out.with_suffix(".json").read_bytes())
     assert (written["format_version"], written["training_runs"][-1]["started_from"]) == (2, parent.sha256)
     assert tuple(written["outputs"][: len(parent.outputs)]) == parent.outputs
-    assert written["preprocessing"].keys() == parent.preprocessing.keys()
+    assert written["preprocessing"].keys() >= parent.preprocessing.keys()
     assert Engine("cpu", **{argument: out}).read(CT, RESULT / "nodules.csv").found_nodules

@@ -48,7 +48,8 @@ class Manifest:
     `architecture` names the form of the network's input and output, `outputs` its channels in order, and
     `preprocessing` has the fields of that architecture's settings. `reduced_precision` says that its answers hold in
     16-bit arithmetic. A model is never scored on its `training_patients`, which include its parents' unless
-    `patients_complete` is false. `training_runs` made it, the earliest first.
+    `patients_complete` is false. The exception is `outline_only_patients`, whom only a nodule model's outliner saw:
+    its texture can be scored on them. `training_runs` made it, the earliest first.
     """
 
     task: str
@@ -64,6 +65,7 @@ class Manifest:
     reduced_precision: bool = False
     training_patients: tuple[str, ...] = ()
     patients_complete: bool = True
+    outline_only_patients: tuple[str, ...] = ()
     training_runs: tuple[TrainingRun, ...] = ()
     sha256: str = ""
     format_version: int = FORMAT_VERSION

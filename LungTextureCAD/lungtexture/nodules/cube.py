@@ -1,6 +1,7 @@
 """The part of a scan around a click: its neighbourhood, and the cube that a model sees."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,17 +22,26 @@ HU_WINDOW = (-1000, 400)
 NEIGHBOURHOOD_MM = 60.0
 """Around a click. It holds the wide cube in which a mass is outlined, and room to centre that anew."""
 _FEWEST_VOXELS = 8
+SPICULATED = "spiculated"
+"""The output, beside the textures, of a model that judges spiculation."""
+EQUAL_WEIGHTS = (1.0, 1.0, 1.0)
 
 
 @dataclass(frozen=True)
 class Cube:
-    """A nodule model's preprocessing: voxels a side, their size, and the HU that become 0 and 1."""
+    """A nodule model's preprocessing: voxels a side, their size, and the HU that become 0 and 1.
+
+    The class is the one whose probability, times its `class_weights` in the order of TEXTURE_NAMES, is largest.
+    """
 
     cube_voxels: int = CUBE_VOXELS
     spacing_mm: float = CUBE_SPACING_MM
     window_hu: tuple[float, float] = HU_WINDOW
+    class_weights: tuple[float, float, float] = EQUAL_WEIGHTS
 
     def __post_init__(self) -> None:
+        if len(self.class_weights) != len(TEXTURE_NAMES) or not all(0 < one < math.inf for one in self.class_weights):
+            raise ValueError("class_weights takes a number above 0 for each texture")
         check_windows(self.window_hu)
         check_spacings(self.spacing_mm)
         check_pixel_count(self.cube_voxels, _FEWEST_VOXELS, int(NEIGHBOURHOOD_MM / self.spacing_mm))
@@ -52,7 +62,7 @@ class Cube:
 def cube_of(manifest: Manifest) -> Cube:
     """Refuses a manifest that cannot be followed."""
     manifest.check_outputs(TEXTURE_NAMES)
-    return manifest.settings(Cube)
+    return replace(manifest, preprocessing={"class_weights": EQUAL_WEIGHTS} | manifest.preprocessing).settings(Cube)
 
 
 def neighbourhood(scan: Scan, point: ArrayLike) -> Scan:

@@ -10,7 +10,7 @@ import numpy as np
 
 from lungtexture.case_table import is_saved_reading
 from lungtexture.engine import Engine
-from lungtexture.models.manifest import REAL, read_manifest
+from lungtexture.models.manifest import REAL, Manifest, read_manifest
 from lungtexture.models.runtime import save_manifest
 from lungtexture.training.metrics import dice, overlap
 from lungtexture.training.provenance import patient_of
@@ -29,7 +29,8 @@ class ScoredModels:
     def __init__(self, paths: Sequence[Path], task: str, load: Callable[[Path], Engine]) -> None:
         self.manifests = [read_manifest(path, task) for path in paths]
         self.engines = [load(path) for path in paths]
-        self._seen = [set(map(patient_of, manifest.training_patients)) for manifest in self.manifests]
+        self._seen = [_barred_patients(manifest) for manifest in self.manifests]
+        self.outlines_were_seen = False
         for path, manifest in zip(paths, self.manifests, strict=True):
             if not manifest.knows_its_patients:
                 log.warning(UNKNOWN_PATIENTS, path.name)
@@ -42,9 +43,14 @@ class ScoredModels:
         """The first such model. One from release 0.1.0 may know only the fold that it held out."""
         for engine, manifest, seen in zip(self.engines, self.manifests, self._seen, strict=True):
             if patient_of(patient) not in seen and manifest.accuracy.get("held_out_fold", fold) == fold:
+                self.outlines_were_seen |= patient_of(patient) in manifest.outline_only_patients
                 return engine
         log.info("%s is left out: every model was trained on this patient", patient)
         return None
+
+
+def _barred_patients(manifest: Manifest) -> set[str]:
+    return set(map(patient_of, {*manifest.training_patients} - {*manifest.outline_only_patients}))
 
 
 @dataclass(frozen=True)

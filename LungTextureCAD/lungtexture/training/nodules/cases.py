@@ -10,6 +10,8 @@ from scipy import ndimage
 
 from lungtexture.files import write_atomically
 from lungtexture.nodules.cube import HU_WINDOW
+from lungtexture.nodules.noise import ordinary_sigma_mm, smoothed
+from lungtexture.nodules.sections import extent_of
 from lungtexture.records import check_format_version
 from lungtexture.scan.crops import bounding_box
 from lungtexture.scan.scan import Scan
@@ -21,11 +23,14 @@ CACHE_PIXELS = 88
 CACHE_VERSION = 1
 CLASS_LIMITS = (2.5, 3.5)
 """Of the readers' mean texture score, on LIDC-IDRI's scale from 1 (non-solid) to 5 (solid)."""
+SPICULATED_FROM = 3
+"""Of the readers' mean spiculation score, from 1 (none) to 5 (marked)."""
 SURE_READERS = 3
 """A nodule that so many of four readers outlined is sure, as in LUNA16."""
 _HU_STEP = 10
 _WIDEST_NODULE_PIXELS = 0.8 * CACHE_PIXELS
-_CONTEXT_MM = 26
+_CONTEXT_MM, _LEAST_CONTEXT_MM = 26, 10
+"""Along the body: from the middle of a nodule, and from the ends of a large one."""
 _WHOLE_MM = 8
 
 
@@ -42,6 +47,7 @@ class NoduleCase:
     scores: tuple[int, ...] = ()
     calcified: bool = False
     credit: str = ""
+    spiculation: float = 0.0  # the readers' mean score from 1 (none) to 5 (marked), or 0 where they gave none
 
     @property
     def score(self) -> float:
@@ -68,8 +74,9 @@ def consensus(readers: list[np.ndarray]) -> np.ndarray:
 
 
 def compact(case: NoduleCase) -> NoduleCase:
-    """The case as it is cached: at most CACHE_PIXELS wide, windowed, in steps of 10 HU, and without its position."""
-    voxels = case.scan.voxels
+    """The case as it is cached: smoothed as for a click, at most CACHE_PIXELS wide, windowed, and without its place."""
+    about = case.outline if case.kind != BACKGROUND else np.ones_like(case.outline)
+    voxels = smoothed(case.scan, ordinary_sigma_mm(case.scan, extent_of(Scan(about, case.scan.affine))[0])).voxels
     outline = case.outline
     spacing = case.scan.spacing
     if case.kind != BACKGROUND:
@@ -80,7 +87,9 @@ def compact(case: NoduleCase) -> NoduleCase:
             outline = ndimage.zoom(outline.astype(np.float32), zoom, order=1) >= 0.5
             spacing = spacing / zoom[::-1]
         slices, *sides = bounding_box(outline)
-        depth = max(2 * round(_CONTEXT_MM / spacing[2]), slices.stop - slices.start + 2 * round(10 / spacing[2]))
+        depth = max(
+            2 * round(_CONTEXT_MM / spacing[2]), slices.stop - slices.start + 2 * round(_LEAST_CONTEXT_MM / spacing[2])
+        )
         middle = [(side.start + side.stop) // 2 for side in (slices, *sides)]
         box = window(middle, (depth, CACHE_PIXELS, CACHE_PIXELS), voxels.shape)
         voxels = voxels[box]
@@ -97,7 +106,7 @@ def window(middle: list[int], size: tuple[int, ...], shape: tuple[int, ...]) -> 
 
 def save_cache(cases: list[NoduleCase], path: Path) -> None:
     """Write compact cases."""
-    names = ("id", "patient", "fold", "kind", "scores", "calcified", "credit")
+    names = ("id", "patient", "fold", "kind", "scores", "calcified", "credit", "spiculation")
     records = [
         {name: getattr(case, name) for name in names}
         | {"shape": case.outline.shape, "spacing": case.scan.spacing.tolist()}

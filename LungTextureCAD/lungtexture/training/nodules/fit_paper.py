@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from lungtexture.models.manifest import bundled_model
 from lungtexture.models.runtime import to_array, to_tensor
 from lungtexture.training.nodules.bank import Bank
 from lungtexture.training.nodules.cases import NODULE, NoduleCase, texture_class
-from lungtexture.training.nodules.fit import Settings, save, starting_point, training_cases
+from lungtexture.training.nodules.fit import Settings, Trained, save, starting_point, training_cases
 from lungtexture.training.nodules.network import NoduleNetwork
 from lungtexture.training.nodules.paper import TEST_ANGLES, PaperHead, Planes, Recipe
 
@@ -118,10 +118,11 @@ class PlaneSet:
 def train_paper(cases: list[NoduleCase], recipe: Recipe, settings: Settings) -> None:
     """The paper gives only a class, so its head is joined to the outliner of the shipped model, or of another."""
     torch.manual_seed(settings.seed)
-    outliner, _, start = starting_point(settings.start_from or bundled_model("nodules"))
+    start = starting_point(settings.start_from or bundled_model("nodules"))
     planes = PlaneSet(training_cases(cases, settings.hold_out), recipe, settings.device)
     head = planes.fit(planes.split(np.empty(0, int), np.random.default_rng(settings.seed)), settings.steps)
-    save(NoduleNetwork(outliner, head), f"nodule-paper: {recipe}", (), planes.cases, start, settings)
+    trained = Trained(NoduleNetwork(start.outliner, head, start.outline_level), f"nodule-paper: {recipe}")
+    save(trained, planes.cases, start, replace(settings, keep_outliner=True))
 
 
 def _to_bytes(planes: Tensor) -> Tensor:

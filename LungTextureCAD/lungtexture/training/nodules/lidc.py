@@ -20,6 +20,7 @@ class Annotation:
     reader: int
     texture: int
     calcification: int
+    spiculation: int
     voxels: np.ndarray
 
 
@@ -55,8 +56,9 @@ def _shared_voxels(annotation: Annotation, nodule: list[Annotation]) -> int:
 
 def _annotation(reader: int, element: ElementTree.Element, scan: Scan) -> Annotation | None:
     """None for a nodule under 3 mm, which has only a point and no scores."""
-    texture, calcification = (
-        int(element.findtext(f"{{*}}characteristics/{{*}}{name}") or 0) for name in ("texture", "calcification")
+    texture, calcification, spiculation = (
+        int(element.findtext(f"{{*}}characteristics/{{*}}{name}") or 0)
+        for name in ("texture", "calcification", "spiculation")
     )
     drawn: dict[bool, list[np.ndarray]] = {True: [], False: []}
     for roi in element.iterfind("{*}roi"):
@@ -65,7 +67,7 @@ def _annotation(reader: int, element: ElementTree.Element, scan: Scan) -> Annota
     voxels = np.setdiff1d(included, excluded)
     if not (1 <= texture <= 5 and len(voxels)):
         return None
-    return Annotation(reader, texture, calcification or NO_CALCIFICATION, voxels)
+    return Annotation(reader, texture, calcification or NO_CALCIFICATION, spiculation, voxels)
 
 
 def _enclosed(roi: ElementTree.Element, scan: Scan) -> np.ndarray:

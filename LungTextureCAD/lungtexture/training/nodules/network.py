@@ -9,6 +9,10 @@ from lungtexture.nodules.cube import CUBE_MIDDLE, CUBE_VOXELS
 _CUBIC, _FLAT, _UPRIGHT = (3, 3, 3), (1, 3, 3), (3, 1, 1)
 _WIDTHS = (32, 48, 64, 96)
 _RADII_VOXELS = (2.0, 4.0, 8.0, 16.0)
+"""The network is told how near each voxel is to the click, at these scales."""
+_FIRST_MAP_LOGIT = -6.0
+"""Nearly all of a cube is no nodule."""
+_MASK_STEEPNESS = 3
 
 
 class _Convolution(nn.Conv3d):
@@ -72,7 +76,7 @@ class Outliner(nn.Module):
             ]
         )
         self.maps = _Convolution(top, 16, 1)
-        nn.init.constant_(self.get_parameter("maps.bias"), -6.0)
+        nn.init.constant_(self.get_parameter("maps.bias"), _FIRST_MAP_LOGIT)
         self.presence = nn.Sequential(nn.Linear(sum(_WIDTHS) + bottom, 64), nn.ReLU(), nn.Linear(64, 1))
         squares = (torch.arange(0.5, CUBE_VOXELS, 2) - CUBE_MIDDLE) ** 2
         distance = (squares[:, None, None] + squares[:, None] + squares).sqrt()
@@ -102,16 +106,21 @@ class Outliner(nn.Module):
 class NoduleNetwork(nn.Module):
     """What `read_nodule` runs. The head, ours or the paper's, takes cubes and their soft masks to texture logits."""
 
-    def __init__(self, outliner: nn.Module, head: nn.Module) -> None:
+    outline_level: Tensor
+
+    def __init__(self, outliner: nn.Module, head: nn.Module, outline_level: float = 0.0) -> None:
+        """`outline_level` is added to the outline's logits, after the head has seen them."""
         super().__init__()
         self.outliner = outliner
         self.head = head
+        self.register_buffer("outline_level", torch.tensor(outline_level))
 
     def forward(self, cube: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         maps, presence = self.outliner(cube)
-        return maps, presence, self.head(cube[:, 0], soft_masks(maps))
+        outputs = self.head(cube[:, 0], soft_masks(maps))
+        return torch.stack([maps[:, 0] + self.outline_level, maps[:, 1]], dim=1), presence, outputs
 
 
 def soft_masks(maps: Tensor) -> Tensor:
     """The outline and the solid part as weights, steep enough for the far voxels to add up to nothing."""
-    return torch.sigmoid(3 * maps.float())
+    return torch.sigmoid(_MASK_STEEPNESS * maps.float())

@@ -11,16 +11,24 @@ import torch
 from lungtexture.models.manifest import read_manifest
 from lungtexture.models.runtime import choose_device
 from lungtexture.nodules.classes import TEXTURE_NAMES
-from lungtexture.training.metrics import AGREEMENTS, Figure, confusion, estimate
+from lungtexture.training.metrics import AGREEMENTS, Figure, Figures, confusion, estimate
 from lungtexture.training.nodules.cases import SURE_READERS, NoduleCase, load_cache, save_cache
 from lungtexture.training.nodules.fit import Settings, train
 from lungtexture.training.nodules.fit_paper import PlaneSet, train_paper
 from lungtexture.training.nodules.paper import Recipe
 from lungtexture.training.provenance import this_run
 
+_OUTLINES_SEEN = (
+    "Only the texture head is held out: the outliner was trained on some of these patients, "
+    "which flatters outlines, sizes and the answer that there is no nodule."
+)
+_RECIPE = 1
+"""Part of the name of a work folder's cache. Raise it when cases come to be prepared differently."""
+
 
 def train_nodules(arguments: Namespace) -> None:
-    settings = replace(_settings(arguments), minutes=arguments.minutes)
+    options = {name: getattr(arguments, name) for name in ("minutes", "keep_outliner", "imagenet", "work")}
+    settings = replace(_settings(arguments), **options)
     train(_cases(arguments), settings)
 
 
@@ -42,8 +50,12 @@ def evaluate_nodules(arguments: Namespace) -> None:
     trials = try_models(read_cases(Inputs(arguments.data, arguments.marks, arguments.clear)), models)
     groups = figures(trials)
     _print_tables(groups, confusions(trials))
+    values: Figures = {}
+    if models.outlines_were_seen:
+        print(f"\n{_OUTLINES_SEEN}")
+        values["caution"] = _OUTLINES_SEEN
     if arguments.record:
-        values = {title: {name: round(row.value, 3) for name, row in rows.items()} for title, rows in groups.items()}
+        values |= {title: {name: round(row.value, 3) for name, row in rows.items()} for title, rows in groups.items()}
         record(arguments.record, values, texture_answers(trials), models)
 
 
@@ -114,7 +126,7 @@ def _cases(arguments: Namespace) -> list[NoduleCase]:
 def _fingerprint(paths: list[Path | None], work: Path) -> str:
     files = (file.resolve() for path in paths if path for file in (path, *sorted(path.rglob("*"))) if file.is_file())
     listing = [(str(file), file.stat().st_mtime_ns) for file in files if not file.is_relative_to(work.resolve())]
-    return hashlib.sha256(repr(listing).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr((_RECIPE, listing)).encode()).hexdigest()[:12]
 
 
 def _print_tables(groups: dict[str, dict[str, Figure]], matrices: dict[str, np.ndarray]) -> None:

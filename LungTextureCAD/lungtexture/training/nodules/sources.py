@@ -25,6 +25,7 @@ from lungtexture.training.nodules.cases import BACKGROUND, CUBE, NODULE, SERIES,
 from lungtexture.training.provenance import credit_for
 
 FOLDS = (0, 1, 2, 4)
+_SCORES = {1, 2, 3, 4, 5}
 _LEAST_LIKENESS = 0.9
 """Pearson's r at which a stack and a scan show the same nodule."""
 _TEMPLATE_REACH_MM = (14, 14, 6)
@@ -79,8 +80,9 @@ def _table_cases(path: Path, table: Table) -> Iterator[tuple[NoduleCase, np.ndar
             fold = int(row.get("fold", fold_of(patient)))
             scores = tuple(map(int, row["texture"].split("|")))
             calcifications = [int(value) for value in row.get("calcification", str(lidc.NO_CALCIFICATION)).split("|")]
-            if not set(scores) <= {1, 2, 3, 4, 5}:
-                raise ValueError(scores)
+            spiculations = [int(value) for value in row["spiculation"].split("|")] if "spiculation" in row else []
+            if not {*scores, *spiculations} <= _SCORES:
+                raise ValueError(*scores, *spiculations)
         except (KeyError, ValueError) as error:
             raise LungTextureError(
                 f"{path} has a row that cannot be read ({error}). "
@@ -94,10 +96,13 @@ def _table_cases(path: Path, table: Table) -> Iterator[tuple[NoduleCase, np.ndar
                 f"{name}.readers.nrrd in {path.parent} holds no outline. Draw one, or remove its row."
             )
         credit = credit_for(patient, row)
-        yield (
-            NoduleCase(name, patient, fold, NODULE, scan, consensus(readers), scores, _most(calcifications), credit),
-            np.array(point),
-        )
+        case = NoduleCase(name, patient, fold, NODULE, scan, consensus(readers), scores, _most(calcifications), credit)
+        yield replace(case, spiculation=_mean_score(spiculations)), np.array(point)
+
+
+def _mean_score(scores: list[int]) -> float:
+    given = [score for score in scores if score in _SCORES]
+    return float(np.mean(given)) if given else 0.0
 
 
 def _most(calcifications: list[int]) -> bool:
@@ -203,7 +208,8 @@ def _lidc_series(source: Source, reading: Path) -> Iterator[NoduleCase]:
         scores = tuple(annotation.texture for annotation in nodule)
         calcified = _most([annotation.calcification for annotation in nodule])
         near = replace(near, voxels=near.voxels.copy())
-        yield NoduleCase(f"{name}_n{number}", patient, fold_of(patient), NODULE, near, outline, scores, calcified)
+        case = NoduleCase(f"{name}_n{number}", patient, fold_of(patient), NODULE, near, outline, scores, calcified)
+        yield replace(case, spiculation=_mean_score([annotation.spiculation for annotation in nodule]))
     view = axial_view(scan)
     yield NoduleCase(name, patient, fold_of(patient), BACKGROUND, view.scan, view.project(avoid))
 

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -10,8 +10,8 @@ import torch
 from lungtexture.engine import Engine
 from lungtexture.models.runtime import to_array
 from lungtexture.nodules.cube import HU_WINDOW, cube_affine
-from lungtexture.nodules.measure import diameter_mm
 from lungtexture.nodules.result import NoduleFindings
+from lungtexture.nodules.sections import largest_axes, longest_mm
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.scan import Scan
 from lungtexture.training.nodules.bank import Bank
@@ -19,15 +19,26 @@ from lungtexture.training.nodules.cases import BACKGROUND, NODULE, SURE_READERS,
 from lungtexture.training.nodules.prepare import blocks
 from lungtexture.training.nodules.samples import Sampler
 from lungtexture.training.nodules.sites import chest_sites, pick
+from lungtexture.training.patterns.other_scanners import OTHER_SCANNERS
 
 SIMULATED = "simulated"
 _CLICKS_PER_PLACE = 20
 _SIMULATED_PER_SCAN = 24
+_SIMULATED_RADIUS_MM = (4, 14)
+_PART_SOLID_SCORE = 3
+_REPEATED_SHARE = 1 / 3
+"""Of the sure nodules. These are read again, from a second click and through other scanners."""
+SECOND_CLICK = "a second click"
+SCANNERS = ("sharp kernel", "noise of 90 HU")
+_WITHIN_VOXEL = 0.49
 
 
 @dataclass(frozen=True)
 class Trial:
-    """`kind` is the case's, a place without a nodule, or SIMULATED, where `true_mm` is the solid part's diameter."""
+    """`kind` is the case's, a place without a nodule, or SIMULATED, where `true_mm` is the solid part's diameter.
+
+    `again` has further readings of the nodule, under SECOND_CLICK and SCANNERS.
+    """
 
     kind: str
     id: str
@@ -37,7 +48,8 @@ class Trial:
     calcified: bool = False
     dice: float = 0.0
     true_mm: float = 0.0
-    second_texture: str | None = None
+    spiculation: float = 0.0
+    again: dict[str, NoduleFindings] = field(default_factory=dict)
 
 
 def run_trials(case: NoduleCase, engine: Engine) -> Iterator[Trial]:
@@ -59,7 +71,11 @@ def _on_nodule(case: NoduleCase, engine: Engine, rng: np.random.Generator) -> Tr
     result = engine.read_nodule(case.scan, first, force=True)
     assert result.mask
     drawn = on_grid(result.mask, case.scan.affine, case.outline.shape) > 0
-    again = case.kind == NODULE and len(case.scores) >= SURE_READERS
+    again = {}
+    if case.kind == NODULE and len(case.scores) >= SURE_READERS and rng.random() < _REPEATED_SHARE:
+        again[SECOND_CLICK] = engine.read_nodule(case.scan, second, force=True).findings
+        for name in SCANNERS:
+            again[name] = engine.read_nodule(OTHER_SCANNERS[name](case.scan), first, force=True).findings
     return Trial(
         kind=case.kind,
         id=case.id,
@@ -68,8 +84,9 @@ def _on_nodule(case: NoduleCase, engine: Engine, rng: np.random.Generator) -> Tr
         scores=case.scores,
         calcified=case.calcified,
         dice=float(2 * (drawn & case.outline).sum() / (drawn.sum() + case.outline.sum())),
-        true_mm=diameter_mm(Scan(case.outline, case.scan.affine)),
-        second_texture=engine.read_nodule(case.scan, second, force=True).findings.texture if again else None,
+        true_mm=largest_axes(Scan(case.outline, case.scan.affine)).mean_mm,
+        spiculation=case.spiculation,
+        again=again,
     )
 
 
@@ -78,15 +95,15 @@ def _on_simulated(case: NoduleCase, engine: Engine, rng: np.random.Generator) ->
     sampler = Sampler(Bank(list(blocks(case, rng, zooms=(1,))), "cpu"), rng)
     if not sampler.pools.lung:
         return
-    samples = sampler.simulated(_SIMULATED_PER_SCAN, radius_mm=(4, 14), off_centre=0)
+    samples = sampler.simulated(_SIMULATED_PER_SCAN, radius_mm=_SIMULATED_RADIUS_MM, off_centre=0)
     affine = cube_affine((0, 0, 0))
     for cube, outline, core, score in zip(samples.cubes, samples.outline, samples.core, samples.score, strict=True):
         solid = Scan(to_array(core > 0.5), affine)
-        if score == 3 and solid.voxels.any():
+        if score == _PART_SOLID_SCORE and solid.voxels.any():
             scan = Scan(np.interp(to_array(cube), (0, 1), HU_WINDOW).astype(np.int16), affine)
             result = engine.read_nodule(scan, _click(Scan(to_array(outline > 0.5), affine), rng), force=True)
-            yield Trial(SIMULATED, case.id, case.patient, result.findings, true_mm=diameter_mm(solid))
+            yield Trial(SIMULATED, case.id, case.patient, result.findings, true_mm=longest_mm(solid))
 
 
 def _click(outline: Scan, rng: np.random.Generator) -> np.ndarray:
-    return outline.to_world(pick(outline.voxels, 1, rng)[0, ::-1] + rng.uniform(-0.49, 0.49, 3))
+    return outline.to_world(pick(outline.voxels, 1, rng)[0, ::-1] + rng.uniform(-_WITHIN_VOXEL, _WITHIN_VOXEL, 3))
