@@ -11,7 +11,7 @@ from lungtexture.nodules.marks import ScanMarks
 from lungtexture.nodules.result import NoduleResult
 from lungtexture.patterns.result import PatternFigures
 from lungtexture.scan.crops import Box, bounding_box
-from lungtexture.scan.scan import Scan, ScanInfo, ScanOrigin
+from lungtexture.scan.scan import Identifiers, Scan, ScanInfo, ScanOrigin
 
 SLAB_BYTES = 33 << 20  # large enough for the allocator to give it back at once
 
@@ -66,6 +66,13 @@ class Runs:
         table[list(changes)] = list(changes.values())
         return Runs(self.box, [(table[values], lengths) for values, lengths in self.slices])
 
+    def layer(self) -> "Layer":
+        """The map as voxels, in which each value stands for itself."""
+        voxels = np.empty([side.stop - side.start for side in self.box], np.uint8)
+        self.fill(voxels)
+        values = range(1, int(voxels.max(initial=1)) + 1)
+        return Layer(Block(voxels, [side.start for side in self.box]), {value: value for value in values})
+
     def fill(self, voxels: np.ndarray) -> None:
         """Write the map into an array of the shape of its box."""
         for plane, (values, lengths) in zip(voxels, self.slices, strict=True):
@@ -89,6 +96,7 @@ class Maps:
 
     patterns: list[Layer]
     lungs: list[Layer]
+    modelLungs: Runs
     figures: PatternFigures
     modelFingerprints: tuple[int, int]
     measured: bool  # the figures are up to date
@@ -121,6 +129,26 @@ class LoadedCt:
         scan = rightHanded(scan)
         slabs = np.array_split(scan.voxels, max(scan.voxels.nbytes // SLAB_BYTES, 1))
         return cls([np.ascontiguousarray(slab) for slab in slabs], scan.affine, scan.info, scan.origin)
+
+
+@dataclass(frozen=True)
+class SeriesWanted:
+    """A CT's DICOM files are looked for in each of `places`. They are known by `identifiers`, or else by a UID."""
+
+    places: list[tuple[str, ...]]
+    identifiers: Identifiers | None
+    instances: frozenset[str]
+    fileCount: int
+
+
+@dataclass(frozen=True, eq=False)
+class FileFault:
+    """Why a volume file is refused. Unless it is `damaged`, the fault is that its `axes` are a guess."""
+
+    message: str
+    damaged: bool
+    shape: tuple[int, ...]
+    axes: np.ndarray
 
 
 def rightHanded(scan: Scan) -> Scan:

@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 
 from lungtexture.environment import environment_defaults
 from lungtexture.errors import LungTextureError
+from LungTextureCADLib.worker.launch import numpyWasReplaced
 
 OLDEST_TORCH = (2, 2, 2)
 # Behind a firewall that drops packets, pip's defaults wait for minutes.
@@ -43,6 +44,9 @@ def installTorch() -> bool:
     except Exception as error:
         raise _notInstalled("PyTorch") from error
     importlib.invalidate_caches()
+    if numpyWasReplaced():
+        _offerRestart(_("PyTorch is installed, with another version of NumPy. Slicer has to restart to use them."))
+        return False
     return True
 
 
@@ -59,11 +63,16 @@ def _installExtension() -> None:
         manager.interactive = interactive
         if not installed:
             raise _notInstalled(_("The PyTorch extension"))
-    question = _(
+    reason = _(
         "Slicer has to restart to load the PyTorch extension. Afterwards, open LungTextureCAD and press Install "
-        "PyTorch again.\n\nRestart now? Data that has not been saved will be lost."
+        "PyTorch again."
     )
-    if slicer.util.confirmOkCancelDisplay(question):
+    _offerRestart(reason)
+
+
+def _offerRestart(reason: str) -> None:
+    question = _("Restart now? Data that has not been saved will be lost.")
+    if slicer.util.confirmOkCancelDisplay(f"{reason}\n\n{question}"):
         slicer.util.restart()
 
 

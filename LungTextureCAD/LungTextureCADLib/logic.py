@@ -22,6 +22,7 @@ from LungTextureCADLib.scene.volumes import addVolume
 from LungTextureCADLib.scene.workspace import Workspace
 from LungTextureCADLib.worker import services
 from LungTextureCADLib.worker.orders import Order
+from LungTextureCADLib.worker.protocol import WorkerFailed
 from LungTextureCADLib.worker.runner import OnProgress, Runner, ask
 
 PathLike = str | Path
@@ -96,6 +97,11 @@ class Logic(NoduleCalls):
         """
         return self._reading(volume).ct.cautions()
 
+    def qualityLine(self, volume: Any) -> str:
+        """The scan's quality in the report's words. Empty until the CT has been prepared or analysed."""
+        figures = self.figures(volume)
+        return self._reading(volume).ct.qualityLine(figures.quality if figures else None)
+
     def analyze(
         self, volume: Any, discardEdits: bool = False, onProgress: OnProgress = None, onDone: OnDone = None
     ) -> Any:
@@ -133,6 +139,10 @@ class Logic(NoduleCalls):
     def lungSegmentation(self, volume: Any) -> Any:
         """The node with the segments "right" and "left", or None."""
         return self._reading(volume).nodes.get(nodes.LUNGS)
+
+    def restoreSegments(self, volume: Any, onDone: OnDone = None) -> Any:
+        """Bring back what was deleted: a segment comes back empty, and the lungs' node as the model drew it."""
+        return self._run(volume, lambda reading: reading.patterns.restoreSegments(), onDone)
 
     def setOverlayVisible(self, volume: Any, visible: bool) -> None:
         """Show or hide all that covers the CT: patterns, lungs, and the nodules' outlines and cube."""
@@ -197,9 +207,15 @@ class Logic(NoduleCalls):
             return self._run(volume, lambda reading: exports.exportPdf(reading, self.runner, path), onDone)
         return self._export(volume, onDone, partial(services.exportReport, path=path))
 
-    def exportDicom(self, volume: Any, folder: PathLike, onDone: OnDone = None) -> Any:
-        """Write a SEG and a measurement report for a CT that came from DICOM, and return their paths."""
-        return self._export(volume, onDone, partial(services.exportDicom, folder=Path(folder).absolute()))
+    def exportDicom(self, volume: Any, folder: PathLike, onDone: OnDone = None, source: PathLike | None = None) -> Any:
+        """Write a SEG and a measurement report for a CT that came from DICOM, and return their paths.
+
+        `source` is a folder that holds the CT's files, if they are neither where they were loaded from since Slicer
+        started nor in its DICOM database.
+        """
+        target = Path(folder).absolute()
+        given = Path(source).absolute() if source else None
+        return self._run(volume, lambda reading: exports.exportDicom(reading, self.runner, target, given), onDone)
 
     def saveTrainingCase(self, volume: Any, folder: PathLike, patient: str | None = None, onDone: OnDone = None) -> Any:
         """Add the scan and its corrected labels to a folder that `lungtexture train` reads. Returns the case's ID.
@@ -257,6 +273,8 @@ class Logic(NoduleCalls):
         self.runner.settings = self.runner.settings.withModel(task, str(path))
         try:
             yield from ask(self.runner, services.warmUp())
+        except WorkerFailed:
+            raise  # That says nothing of the model, which stays the choice for the next request.
         except Exception:
             self.runner.settings = self.runner.settings.withModel(task, before)
             raise

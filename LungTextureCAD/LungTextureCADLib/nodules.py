@@ -17,7 +17,7 @@ from lungtexture.scan.crops import crop_around
 from LungTextureCADLib.calls import Calls, OnDone
 from LungTextureCADLib.jobs import Steps
 from LungTextureCADLib.scene import nodes, views
-from LungTextureCADLib.scene.nodules import Nodule
+from LungTextureCADLib.scene.noduleRecords import Nodule
 from LungTextureCADLib.scene.reading import SceneReading
 from LungTextureCADLib.scene.volumes import flipped
 from LungTextureCADLib.worker import services

@@ -26,6 +26,21 @@ def test_an_edit_moves_the_figures_and_keeps_the_models_answer(phantom, phantom_
     assert (result.lungs[60, 120:130, 10:20] == 1).all()
 
 
+def test_erased_lung_is_normal_and_only_the_lung_map_takes_it_away(phantom, phantom_result):
+    before = phantom_result.figures.regions
+    erased = np.where(phantom_result.patterns == 4, 0, phantom_result.patterns)
+    whole = Reading(phantom.scan, phantom_result).with_edited_maps(erased).patterns.figures.regions["whole"]
+    assert whole.lung_ml == pytest.approx(before["whole"].lung_ml)
+    assert whole.ml["normal"] == pytest.approx(before["whole"].ml["normal"] + before["whole"].ml["fibrosis"])
+
+    kept = phantom_result.patterns.copy()
+    left = with_edits(phantom.scan, phantom_result, lungs=np.where(phantom_result.lungs == 2, 2, 0))
+    assert remeasure(phantom.scan, left).figures.regions["whole"].ml == pytest.approx(before["left"].ml)
+    assert np.array_equal(phantom_result.patterns, kept)
+    with pytest.raises(LungTextureError, match="lung map"):
+        with_edits(phantom.scan, phantom_result, lungs=kept)
+
+
 def test_an_override_survives_remeasuring_and_can_be_undone(phantom, phantom_result):
     figures = override_slice(phantom_result.figures, 21, "fibrosis")
     again = remeasure(phantom.scan, replace(phantom_result, figures=figures))

@@ -2,9 +2,12 @@
 
 import atexit
 import importlib.util
+import os
+import shlex
 import sys
 import tempfile
 import types
+from pathlib import Path
 
 import qt
 import slicer
@@ -130,11 +133,19 @@ def _publish_python_layer():
     vars(slicer.util).pop("LazyImport", None)  # Slicer 5.12 lacks it.
 
 
+def _put_python_slicer_on_the_path(folder):
+    launcher = Path(folder, "PythonSlicer")
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    launcher.chmod(0o755)
+    os.environ["PATH"] = os.pathsep.join([folder, os.environ["PATH"]])
+
+
 def launch(module_file):
     slicer.modules = types.ModuleType("slicer.modules")
     slicer.selfTests = {}
     app = slicer.app = qSlicerApplication()
     _publish_python_layer()
+    _put_python_slicer_on_the_path(app.temporaryPath)
     for name, logic in app._core.logics.items():
         setattr(slicer.modules, name.lower(), modules.qSlicerLoadableModule(name, logic))
     slicer.modules.segmenteditor = modules.qSlicerLoadableModule("SegmentEditor", widget=extensions.SegmentEditor())

@@ -1,12 +1,56 @@
 """The module at work in the test host. One worker serves all tests, as it serves a whole session of Slicer."""
 
+import zlib
+
+import numpy as np
 import pytest
 
 from host.fixtures import host  # noqa: F401
-from LungTextureCADLib.blocks import Runs
-from LungTextureCADLib.jobs import Job
-from LungTextureCADLib.worker.services import analyze
+from LungTextureCADLib.blocks import LoadedCt
+from LungTextureCADLib.jobs import Job, Task
+from LungTextureCADLib.worker import services
+from LungTextureCADLib.worker.client import WorkerProcess
 from module.radiologist import Radiologist
+
+_analyses = {}
+
+
+def _analysis(runner, submit, order, on_progress):
+    (ct,) = order.arguments
+    scan = ct.scan
+    voxels = scan.voxels.shape, zlib.crc32(np.ascontiguousarray(scan.voxels))
+    key = voxels, scan.affine.tobytes(), scan.info, repr(runner.settings)
+    if key in _analyses:
+        yield submit(runner, services.prepare(ct))
+    else:
+        _analyses[key] = yield submit(runner, order, on_progress)
+    return _analyses[key]
+
+
+def _phantom(runner, submit, phantom):
+    yield submit(runner, services.checkFile(""))  # As any answer, it comes from the event loop.
+    return LoadedCt.of(phantom.scan)
+
+
+@pytest.fixture
+def afresh():
+    """For a test of the run itself: the worker does all that it is asked."""
+
+
+@pytest.fixture(autouse=True)
+def _once(request, monkeypatch):
+    """The worker analyses each scan once, and later requests get that answer. The phantom is made once too."""
+    submit = WorkerProcess.submit
+
+    def remembering(runner, order, on_progress=None):
+        if order.service is services.analyze:
+            return Task(_analysis(runner, submit, order, on_progress))
+        if order.service is services.phantom:
+            return Task(_phantom(runner, submit, request.getfixturevalue("phantom")))
+        return submit(runner, order, on_progress)
+
+    if "afresh" not in request.fixturenames:
+        monkeypatch.setattr(WorkerProcess, "submit", remembering)
 
 
 @pytest.fixture
@@ -20,12 +64,28 @@ def reader(host, phantom):  # noqa: F811
 
 
 @pytest.fixture
-def analysed(reader, monkeypatch, phantom_result):
-    """After Analyze. To save time, the worker's answer to this one request is the engine's from another fixture."""
-    runner, answer = reader.logic.runner, Job()
-    submit = runner.submit
-    answer.finish((Runs.of(phantom_result.overlay()), Runs.of(phantom_result.lungs), phantom_result.figures))
-    with monkeypatch.context() as patch:
-        patch.setattr(runner, "submit", lambda order, *how: answer if order.service is analyze else submit(order, *how))
-        reader.analyze()
+def analysed(reader):
+    reader.analyze()
     return reader
+
+
+@pytest.fixture
+def held_back(monkeypatch, reader):
+    """A function that presses Analyze, and returns the one that lets the worker's answer arrive."""
+    runner = reader.logic.runner
+    submit, gate = runner.submit, Job()
+
+    def after_the_gate(order, *how):
+        answer = yield submit(order, *how)
+        yield gate
+        return answer
+
+    def gated(order, *how):
+        return Task(after_the_gate(order, *how)) if order.service is services.analyze else submit(order, *how)
+
+    def press():
+        monkeypatch.setattr(runner, "submit", gated)
+        reader.host.press(reader.ui.analyzeButton)
+        return gate.finish
+
+    return press

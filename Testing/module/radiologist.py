@@ -6,6 +6,7 @@ import vtk
 from scipy import ndimage
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
+from lungtexture.scan.crops import crop
 from lungtexture.simulation.phantom import NODULES
 
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -18,6 +19,12 @@ def inside(labels, value, affine):
     depth = ndimage.distance_transform_edt(labels[::2, ::2, ::2] == value)
     index = 2 * np.array(np.unravel_index(depth.argmax(), depth.shape))
     return (FLIP @ affine @ (*index[::-1], 1))[:3]
+
+
+def slab_around(scan, s_mm, reach_mm=14):
+    """A few slices, which are analysed in a fraction of the time."""
+    first, last = (round(scan.to_index((0, 0, s_mm + step))[2]) for step in (-reach_mm, reach_mm))
+    return crop(scan, (slice(max(first, 0), last + 1), *(slice(0, size) for size in scan.voxels.shape[1:])))
 
 
 def is_tinted(pixel):
@@ -128,7 +135,14 @@ class Radiologist:
         self.host.settle()
         return text
 
-    def paint(self, segmentation, segment_id, ras, radius_mm):
+    def edit(self, name):
+        """Press a button that opens Segment Editor, come back, and return the segmentation that it was given."""
+        self.press(name)
+        self.host.wait_until(lambda: slicer.util.selectedModule() == "SegmentEditor", seconds=60)
+        slicer.util.moduleSelector().selectModule("LungTextureCAD")
+        return slicer.util.getModuleWidget("SegmentEditor").editor.segmentationNode()
+
+    def paint(self, segmentation, segment_id, ras, radius_mm, erase=False):
         """A ball, applied by Segment Editor's own logic with its default settings. Returns its Undo."""
         editor, settings = slicer.vtkSlicerSegmentEditorLogic(), slicer.vtkMRMLSegmentEditorNode()
         slicer.mrmlScene.AddNode(settings)
@@ -152,5 +166,6 @@ class Radiologist:
         ] = 1
         brush.Modified()
         editor.SaveStateForUndo()
-        editor.ModifySegmentByLabelmap(segmentation, segment_id, brush, editor.ModificationModeAdd, True, False)
+        mode = editor.ModificationModeRemove if erase else editor.ModificationModeAdd
+        editor.ModifySegmentByLabelmap(segmentation, segment_id, brush, mode, True, False)
         return editor.Undo

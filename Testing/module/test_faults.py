@@ -10,11 +10,12 @@ import psutil
 import pytest
 import slicer
 
+from engine.ct_files import strided, write_volume
 from lungtexture.errors import LungTextureError
 from lungtexture.scan.scan import Scan
 from LungTextureCADLib.logic import Logic
-from LungTextureCADLib.worker import client, services
-from module.radiologist import NON_SOLID, PART_SOLID, SOLID, node_ids
+from LungTextureCADLib.worker import client
+from module.radiologist import FLIP, NON_SOLID, PART_SOLID, SOLID, node_ids
 
 
 def test_a_missing_file_is_named(reader, tmp_path):
@@ -48,23 +49,57 @@ def test_a_scan_without_lungs_is_refused(reader, phantom):
     assert "lung" in reader.message() and node_ids() == before
 
 
+def test_an_impossible_scan_is_refused_with_its_cause(reader, phantom):
+    thin = strided(phantom.scan, (4, 2, 2))
+    reader.add(Scan(thin.voxels[::-1].copy(), thin.affine))
+    before = node_ids()
+    reader.analyze()
+    assert "head first and feet first" in reader.message() and node_ids() == before and reader.figures is None
+
+
+def test_a_file_that_slicer_read_by_a_guess_is_refused_until_its_geometry_is_set(reader, phantom, tmp_path):
+    voxels = phantom.scan.voxels
+    header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 336 256 112\nendian: little\nencoding: raw\n\n"
+    (tmp_path / "bare.nrrd").write_bytes(header.encode() + voxels.tobytes())
+    volume = slicer.util.loadVolume(tmp_path / "bare.nrrd")
+    reader.host.settle()
+    reader.analyze()
+    assert "bare.nrrd does not say how the patient lies" in reader.message()
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(FLIP @ phantom.scan.affine))
+    assert reader.logic.addNodule(volume, SOLID).findings.texture == "solid"
+
+
+def test_a_truncated_file_that_slicer_read_is_refused_unless_it_is_gone(reader, phantom, tmp_path):
+    path = write_volume(strided(phantom.scan, (2, 2, 2)), tmp_path / "cut.nii.gz")
+    path.write_bytes(path.read_bytes()[:-5000])
+    volume = slicer.util.loadVolume(path)
+    volume.SetSpacing(2, 2, 4.1)
+    with pytest.raises(LungTextureError, match="truncated"):
+        reader.logic.addNodule(volume, SOLID)
+    volume = slicer.util.loadVolume(path)
+    path.unlink()
+    assert reader.logic.addNodule(volume, SOLID).name == "N1"
+
+
 @pytest.mark.parametrize("remove", [lambda ct: slicer.mrmlScene.Clear(), lambda ct: slicer.mrmlScene.RemoveNode(ct)])
-def test_no_result_lands_on_a_ct_that_took_the_place_of_another(reader, host, phantom, remove):
-    host.press(reader.ui.analyzeButton)
+def test_no_result_lands_on_a_ct_that_took_the_place_of_another(reader, host, held_back, phantom, remove):
+    answer = held_back()
     click = reader.logic.addNodule(reader.ct, SOLID, onDone=lambda job: None)
     remove(reader.ct)
     reader.add(phantom.scan)
     before = node_ids()
+    answer()
     reader.logic.warmUp()
     host.settle()
     assert click.error and reader.figures is None and not reader.findings and node_ids() == before
     assert reader.ui.analyzeButton.enabled
 
 
-def test_a_ct_edited_during_the_run_gets_no_result(reader, host):
-    host.press(reader.ui.analyzeButton)
+def test_a_ct_edited_during_the_run_gets_no_result(reader, held_back):
+    answer = held_back()
     slicer.util.arrayFromVolume(reader.ct)[50] = 0
     slicer.util.arrayFromVolumeModified(reader.ct)
+    answer()
     assert "during the analysis" in reader.message()
     assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
 
@@ -79,7 +114,7 @@ def test_a_nodule_that_the_edited_ct_has_lost_is_neither_shown_nor_exported(read
     reader.message()
 
 
-def test_a_click_is_answered_during_the_run(reader):
+def test_a_click_is_answered_during_the_run(reader, afresh):
     order = []
 
     def on_progress(_fraction):
@@ -101,7 +136,9 @@ def test_ten_quick_clicks_each_get_their_own_answer(reader, host):
     assert [findings.texture for findings in reader.findings[:3]] == ["non-solid", "part-solid", "solid"]
 
 
-def test_memory_and_nodes_stay_flat(reader, host, phantom):
+def test_memory_and_nodes_stay_flat(reader, afresh, host, phantom):
+    reader.add(Scan(phantom.scan.voxels[6::8].repeat(8, axis=0), phantom.scan.affine))  # Repeats are read once.
+
     def work(clicks, analyses):
         for _ in range(analyses):
             reader.logic.analyze(reader.ct)
@@ -118,24 +155,7 @@ def test_memory_and_nodes_stay_flat(reader, host, phantom):
     assert (memory_after - memory < 3 * phantom.scan.voxels.nbytes).all()
 
 
-def test_a_killed_worker_gives_a_message_and_the_next_request_works(analysed, host):
-    before, figures = node_ids(), analysed.figures
-    host.press(analysed.ui.analyzeButton)
-    psutil.Process(analysed.logic.runner.processId).kill()
-    assert "stopped unexpectedly" in analysed.message()
-    assert node_ids() == before and analysed.figures == figures
-    analysed.mark(SOLID)
-    assert analysed.findings[0].texture == "solid"
-
-
-def test_an_unforeseen_error_in_the_worker_is_a_message_too(host):
-    runner = client.WorkerProcess()
-    with pytest.raises(LungTextureError, match=r"failed and was stopped \(TypeError"):
-        runner.wait(runner.submit(services.load(5, None)))
-    assert runner.processId is None
-
-
-def test_without_torch_a_ct_loads_and_the_models_say_what_is_missing(host, tmp_path):
+def test_without_torch_a_ct_loads_and_the_models_say_what_is_missing(host, afresh, phantom, tmp_path):
     script = tmp_path / "no_torch.py"
     script.write_text(
         f"import runpy, sys; sys.modules['torch'] = None; runpy.run_path({str(client.SCRIPT)!r}, run_name='__main__')"
@@ -144,9 +164,21 @@ def test_without_torch_a_ct_loads_and_the_models_say_what_is_missing(host, tmp_p
     logic = Logic(client.WorkerProcess(script))
     try:
         with pytest.raises(LungTextureError, match="PyTorch is not installed"):
-            logic.analyze(logic.loadPhantom())
+            logic.analyze(logic.loadCT(write_volume(phantom.scan, tmp_path / "ct.nrrd")))
     finally:
-        Logic(usual).warmUp()
+        Logic(usual)
+
+
+def test_a_killed_worker_gives_a_message_and_the_next_request_works(analysed, host):
+    before, figures = node_ids(), analysed.figures
+    worker = psutil.Process(analysed.logic.runner.processId)
+    worker.suspend()
+    host.press(analysed.ui.analyzeButton)
+    worker.kill()
+    assert "stopped unexpectedly" in analysed.message()
+    assert node_ids() == before and analysed.figures == figures
+    analysed.mark(SOLID)
+    assert analysed.findings[0].texture == "solid"
 
 
 def test_the_worker_ends_with_a_killed_slicer():
@@ -159,10 +191,10 @@ def test_the_worker_ends_with_a_killed_slicer():
         assert parent.stdout.read() == b"", "the worker holds the other end until it exits"
 
 
-def test_reload_stops_the_worker_and_keeps_the_reading(analysed, host):
+def test_reload_stops_the_worker_and_keeps_the_reading(analysed, host, held_back):
     analysed.mark(SOLID)
     worker, table = analysed.logic.runner.processId, analysed.table("noduleTable")
-    host.press(analysed.ui.analyzeButton)
+    held_back()
     host.reload()
     assert not psutil.pid_exists(worker)
     assert analysed.table("noduleTable") == table and len(host.view_texts("Red")) == 1

@@ -10,18 +10,23 @@ import pydicom
 import pytest
 import slicer
 
-from engine.ct_files import ct_slices, write_series, write_volume
+from engine.ct_files import ct_slices, strided, write_series, write_volume
 from host.extensions import ctkDICOMDatabase
 from lungtexture.models.manifest import bundled_model
 from lungtexture.patterns.classes import EMPHYSEMA, NORMAL
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.volume_files import read_volume
-from module.radiologist import SOLID, inside, is_tinted
+from module.radiologist import SOLID, is_tinted, slab_around
 
 
 @pytest.fixture(scope="module")
-def series(phantom, tmp_path_factory):
-    return write_series(ct_slices(phantom.scan, ConvolutionKernel="B45f"), tmp_path_factory.mktemp("in") / "Brust ä")
+def slab(phantom):
+    return slab_around(phantom.scan, SOLID[2], 16)
+
+
+@pytest.fixture(scope="module")
+def series(slab, tmp_path_factory):
+    return write_series(ct_slices(slab, ConvolutionKernel="B45f"), tmp_path_factory.mktemp("in") / "Brust ä")
 
 
 def rows_of(path):
@@ -43,20 +48,20 @@ def test_the_main_path_on_a_real_series(reader, host, lidc_series):
     assert is_tinted(host.pixel("Yellow", (-56.4, -86.4, -112)))
 
 
-def test_every_export_holds_the_readers_corrections(reader, series, phantom, phantom_result, tmp_path):
+def test_every_export_holds_the_readers_corrections(reader, series, slab, tmp_path):
     reader.press("loadFolderButton", series)
     assert reader.ct.GetName() == "Brust ä" and not reader.ui.pdfButton.enabled
     reader.analyze()
     assert "kernel B45f" in reader.ui.densityLabel.text
     reader.mark(SOLID)
     reader.choose("typeBox", "part-solid")
-    clear_lung = inside(phantom_result.patterns, NORMAL.value, phantom.scan.affine)
+    clear_lung = np.array([75.0, -10.0, SOLID[2]])
     reader.paint(reader.logic.patternSegmentation(reader.ct), EMPHYSEMA.key, clear_lung, 10)
 
     reader.press("resultsButton", tmp_path)
     exported = read_volume(tmp_path / "patterns.nrrd")
     i, j, k = np.rint(exported.to_index(clear_lung * (-1, -1, 1))).astype(int)
-    assert exported.voxels[k, j, i] == EMPHYSEMA.value and np.allclose(exported.affine, phantom.scan.affine)
+    assert exported.voxels[k, j, i] == EMPHYSEMA.value and np.allclose(exported.affine, slab.affine)
     assert [row["texture"] for row in rows_of(tmp_path / "nodules.csv")] == ["part-solid"]
     reader.press("resultsButton", tmp_path, False)
     assert "Replace" in reader.message()
@@ -83,6 +88,29 @@ def test_a_place_that_cannot_be_written_gives_a_message(reader, tmp_path, button
     assert "Cannot write" in reader.message() and (tmp_path / "file").read_text() == "earlier"
 
 
+@pytest.mark.parametrize("name", ["nodules.csv", "report.pdf", "report.html"])
+def test_a_users_file_is_never_replaced_and_another_place_is_offered(reader, tmp_path, name):
+    reader.mark(SOLID)
+    (tmp_path / name).write_text("mine")
+    suffix = name.partition(".")[2]
+    if suffix == "csv":
+        reader.press("resultsButton", tmp_path, True, tmp_path / "other")
+    else:
+        reader.press(f"{suffix}Button", tmp_path / name, True, tmp_path / "other" / name)
+    assert f"one: {name}" in reader.message()
+    reader.wait()
+    assert (tmp_path / name).read_text() == "mine" and (tmp_path / "other" / name).stat().st_size > 100
+
+
+def test_the_quality_line_is_the_reports_with_or_without_an_analysis(reader, phantom):
+    reader.add(strided(slab_around(phantom.scan, 0), (3, 1, 1)))
+    reader.host.wait_until(lambda: reader.ui.scanLabel.text, seconds=60)
+    assert reader.ui.scanLabel.text == "Scan quality: thick slices (6 mm)."
+    reader.analyze()
+    assert reader.ui.scanLabel.text == reader.figures.quality.text
+    assert reader.ui.scanLabel.text in reader.logic.findingsText(reader.ct)
+
+
 def test_a_folder_with_several_series_asks_which(reader, phantom, tmp_path):
     for count in (6, 9):
         write_series(ct_slices(Scan(phantom.scan.voxels[50 : 50 + count], phantom.scan.affine)), tmp_path / str(count))
@@ -95,19 +123,10 @@ def test_a_folder_with_several_series_asks_which(reader, phantom, tmp_path):
     assert sizes == {6, 9}
 
 
-def test_a_volume_from_the_dicom_module_is_known_by_its_files(reader, series, monkeypatch, tmp_path):
+def test_a_batch_takes_files_and_the_database_and_leaves_the_scene_alone(reader, host, phantom, monkeypatch, tmp_path):
+    series = write_series(ct_slices(slab_around(phantom.scan, 30)), tmp_path / "series")
     monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(series))
-    instances = (pydicom.dcmread(file, stop_before_pixels=True).SOPInstanceUID for file in sorted(series.iterdir()))
-    reader.ct.SetAttribute("DICOM.instanceUIDs", " ".join(instances))
-    assert reader.logic.analyze(reader.ct).densitometry.kernel == "B45f"
-    assert [path.name for path in reader.logic.exportDicom(reader.ct, tmp_path)] == ["seg.dcm", "sr.dcm"]
-
-
-def test_a_batch_takes_files_and_the_database_and_leaves_the_scene_alone(
-    reader, host, series, phantom, monkeypatch, tmp_path
-):
-    monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(series))
-    write_volume(phantom.scan, tmp_path / "a.nrrd")
+    write_volume(slab_around(phantom.scan, 0), tmp_path / "a.nrrd")
     (tmp_path / "b.nrrd").write_text("not a volume")
     nodes, ui = slicer.mrmlScene.GetNumberOfNodes(), reader.ui
     ui.batchSection.collapsed = False
@@ -129,7 +148,8 @@ def test_a_batch_takes_files_and_the_database_and_leaves_the_scene_alone(
     ui.batchSection.collapsed = True
 
 
-def test_the_panel_switches_to_another_model_and_refuses_a_damaged_one(reader, tmp_path):
+def test_the_panel_switches_to_another_model_and_refuses_a_damaged_one(reader, phantom, tmp_path):
+    reader.add(slab_around(phantom.scan, 0))
     manifest = json.loads(bundled_model("patterns").with_suffix(".json").read_bytes())
     del manifest["classes"]["emphysema"]
     (tmp_path / "own.json").write_text(json.dumps(manifest | {"name": "Own"}))

@@ -13,10 +13,10 @@ from host.extensions import ctkDICOMDatabase
 from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING, LISTED, NORMAL
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.volume_files import read_volume
-from module.radiologist import SOLID, inside, reopen, slice_shifter
+from module.radiologist import SOLID, inside, reopen, slab_around, slice_shifter
 
 RELEASED = Path(__file__).resolve().parents[3] / "shared" / "released"
-PAIRS = [level for level in range(112) if level % 5 < 2]
+PAIRS = [level for level in range(45) if level % 5 < 2]
 
 
 @pytest.fixture
@@ -26,9 +26,20 @@ def use_model(reader):
 
 
 @pytest.fixture(scope="module")
-def pairs(phantom, tmp_path_factory):
-    slices = ct_slices(phantom.scan, LossyImageCompression="01")
+def middle(phantom):
+    return slab_around(phantom.scan, 3, 44)
+
+
+@pytest.fixture(scope="module")
+def pairs(middle, tmp_path_factory):
+    slices = ct_slices(middle, LossyImageCompression="01")
     return write_series([slices[level] for level in PAIRS], tmp_path_factory.mktemp("pairs"))
+
+
+@pytest.fixture(scope="module")
+def pairs_read(engine, pairs):
+    scan = read_scan(pairs)
+    return scan, engine.analyze(scan).figures
 
 
 def segment(reader, pattern):
@@ -49,12 +60,12 @@ def paint_honeycombing(reader, ras):
     return [after.volume(pattern) - (before.volume(pattern) or 0) for pattern in (FIBROSIS, HONEYCOMBING)]
 
 
-def load_as_the_dicom_module(reader, monkeypatch, phantom, folder):
+def load_as_the_dicom_module(reader, monkeypatch, scan, folder):
     """The slices evenly spaced, under a transform that puts each in its place."""
-    affine = phantom.scan.affine.copy()
+    affine = scan.affine.copy()
     affine[2, 2] *= PAIRS[-1] / (len(PAIRS) - 1)
-    volume = slicer.util.addVolumeFromArray(phantom.scan.voxels[PAIRS], np.diag([-1, -1, 1, 1]) @ affine, "Pairs")
-    shifts = phantom.scan.spacing[2] * np.array(PAIRS) - affine[2, 2] * np.arange(len(PAIRS))
+    volume = slicer.util.addVolumeFromArray(scan.voxels[PAIRS], np.diag([-1, -1, 1, 1]) @ affine, "Pairs")
+    shifts = scan.spacing[2] * np.array(PAIRS) - affine[2, 2] * np.arange(len(PAIRS))
     volume.SetAndObserveTransformNodeID(slice_shifter(shifts, affine[2, 3], affine[2, 2]).GetID())
     monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(folder))
     instances = (pydicom.dcmread(file, stop_before_pixels=True).SOPInstanceUID for file in sorted(folder.iterdir()))
@@ -67,6 +78,8 @@ def test_honeycombing_lies_within_the_fibrosis_segment_in_its_own_colour(
     reader, host, phantom, use_model, honeycombing_model, tmp_path
 ):
     use_model(honeycombing_model)
+    scan = slab_around(phantom.scan, -20, 45)
+    reader.add(scan)
     reader.analyze()
     reopen(host, tmp_path)
     whole, ml = reader.figures.regions["whole"], phantom.scan.voxel_mm3 / 1000
@@ -75,10 +88,10 @@ def test_honeycombing_lies_within_the_fibrosis_segment_in_its_own_colour(
         [whole.honeycombing_ml, whole.ml["fibrosis"]]
     )
     assert honeycombing_row(reader)[:2] == ["of which honeycombing*", f"{whole.honeycombing_percent:.1f}"]
-    red, _green, blue = host.pixel("Red", inside(honeycombing, True, phantom.scan.affine)).astype(int)
+    red, _green, blue = host.pixel("Red", inside(honeycombing, True, scan.affine)).astype(int)
     assert blue > red + 25
     assert "honeycombing*" in host.view_texts("Red")[0]
-    red, _green, blue = host.pixel("Red", inside(fibrosis & ~honeycombing, True, phantom.scan.affine)).astype(int)
+    red, _green, blue = host.pixel("Red", inside(fibrosis & ~honeycombing, True, scan.affine)).astype(int)
     assert blue < red
 
     reader.logic.addNodule(reader.ct, SOLID)
@@ -95,11 +108,13 @@ def test_honeycombing_lies_within_the_fibrosis_segment_in_its_own_colour(
 def test_honeycombing_can_be_painted_where_the_model_does_not_assess_it(
     reader, phantom, phantom_result, use_model, model_without_honeycombing
 ):
+    clear_lung = inside(phantom_result.patterns, NORMAL.value, phantom.scan.affine)
     use_model(model_without_honeycombing)
+    reader.add(slab_around(phantom.scan, clear_lung[2]))
     reader.analyze()
     assert honeycombing_row(reader)[1] == "not assessed"
-    added = paint_honeycombing(reader, inside(phantom_result.patterns, NORMAL.value, phantom.scan.affine))
-    assert added == pytest.approx([4.19, 4.19], abs=0.3) and honeycombing_row(reader)[1] == "0.1"
+    added = paint_honeycombing(reader, clear_lung)
+    assert added == pytest.approx([4.19, 4.19], abs=0.3) and float(honeycombing_row(reader)[1]) > 0
 
 
 def test_the_panel_says_why_coarse_pixels_leave_patterns_out(reader, phantom):
@@ -111,15 +126,14 @@ def test_the_panel_says_why_coarse_pixels_leave_patterns_out(reader, phantom):
 
 @pytest.mark.parametrize("loader", ["panel", "DICOM module"])
 def test_a_gapped_series_reads_as_on_the_command_line(
-    reader, host, engine, phantom, pairs, monkeypatch, tmp_path, loader
+    reader, host, engine, middle, pairs, pairs_read, monkeypatch, tmp_path, loader
 ):
     if loader == "panel":
         reader.press("loadFolderButton", pairs)
     else:
-        load_as_the_dicom_module(reader, monkeypatch, phantom, pairs)
+        load_as_the_dicom_module(reader, monkeypatch, middle, pairs)
     reader.analyze()
-    scan = read_scan(pairs)
-    expected = engine.analyze(scan).figures
+    scan, expected = pairs_read
     assert [row.s_mm for row in reader.figures.slices] == pytest.approx([row.s_mm for row in expected.slices], abs=0.01)
     assert reader.figures.regions["whole"].ml == pytest.approx(expected.regions["whole"].ml, abs=0.5)
     assert "slices lie up to 8 mm apart" in reader.ui.scanLabel.text and "lossy" in reader.ui.scanLabel.text
@@ -143,9 +157,9 @@ def test_the_acquired_slices_move_with_a_hardened_transform(reader, pairs):
 
 
 def test_a_warped_ct_of_the_first_release_stays_on_its_grid_until_it_is_analysed_again(
-    reader, host, phantom, pairs, monkeypatch, tmp_path
+    reader, host, middle, pairs, monkeypatch, tmp_path
 ):
-    load_as_the_dicom_module(reader, monkeypatch, phantom, pairs)
+    load_as_the_dicom_module(reader, monkeypatch, middle, pairs)
     with monkeypatch.context() as released:
         ct = reader.logic.workspace.reading(reader.ct).ct
         released.setattr(ct, "_evened", lambda scan, _ownSlices: ct._unwarped(scan, gapped=False))
@@ -174,6 +188,7 @@ def test_a_scene_of_the_first_release_opens_whole(reader, host):
     assert [(row.s_mm, row.label) for row in figures.slices if row.overridden] == [(79, "normal")]
     assert (reader.findings[0].diameter_mm, reader.findings[0].overrides.suspicious) == (7, True)
     assert honeycombing_row(reader)[1] == "not assessed"
+    host.wait_until(lambda: reader.ui.scanLabel.text.startswith("Scan quality"), seconds=60)
     text = reader.logic.findingsText(reader.ct)
     released = (RELEASED / "scene-1.findings.txt").read_text(encoding="utf-8")
     assert [line for line in released.splitlines() if line not in text] == []

@@ -5,11 +5,12 @@ import sys
 
 import pytest
 import PyTorchUtils
+import qt
 import slicer
 
 from host.application import PANEL_WIDTH
 from LungTextureCADLib import installer
-from module.radiologist import PART_SOLID, Radiologist
+from module.radiologist import PART_SOLID, SOLID, Radiologist
 
 CONTROLS = ("QPushButton", "QToolButton", "QCheckBox", "QComboBox", "QDoubleSpinBox", "QSlider", "QTableWidget")
 CONTROLS += ("QSpinBox", "QLineEdit")
@@ -41,7 +42,7 @@ def test_with_no_ct_the_samples_are_offered_and_disabled_buttons_say_why(host):
     assert reader.ui.analyzeButton.enabled and "Map the lungs" in reader.ui.analyzeButton.toolTip
 
 
-def test_sample_data_has_the_phantom(host, phantom):
+def test_sample_data_has_the_phantom(host, afresh, phantom):
     (source,) = slicer.modules.sampleDataSources["LungTextureCAD"]
     assert (slicer.util.arrayFromVolume(source.customDownloader(source)) == phantom.scan.voxels).all()
 
@@ -57,6 +58,20 @@ def test_the_full_panel_fits_and_every_control_has_a_tooltip(analysed, host):
     assert len(controls(analysed)) > 40 and all(widget.toolTip for widget in controls(analysed))
     for section in sections:
         section.collapsed = True
+
+
+def test_scrolling_over_a_box_changes_nothing_and_a_typed_size_is_not_left_behind(reader):
+    ui = reader.ui
+    reader.mark(SOLID)
+    before, place, still = reader.findings, qt.QPointF(5, 5), qt.QPoint(0, 0)
+    for box in (ui.typeBox, ui.sizeBox):
+        keys = qt.Qt.NoButton, qt.Qt.NoModifier, qt.Qt.NoScrollPhase, False
+        qt.QApplication.sendEvent(box, qt.QWheelEvent(place, place, still, qt.QPoint(0, -120), *keys))
+    reader.catch_up()
+    assert reader.findings == before
+    ui.sizeBox.findChild(qt.QLineEdit).text = "7.0 mm"
+    reader.press("findingsButton")
+    assert "7.0 mm" in slicer.app.clipboard().text()
 
 
 def test_the_shortcuts_belong_to_the_open_module(reader, host):

@@ -97,7 +97,7 @@ def test_the_shortcut_goes_through_the_abnormal_slices(analysed, host):
         assert analysed.logic.shownSlice(analysed.ct) == expected
 
 
-def test_the_slice_on_screen_comes_first_and_cancel_leaves_nothing(reader, host, lesion):
+def test_the_slice_on_screen_comes_first_and_cancel_leaves_nothing(reader, afresh, host, lesion):
     assert not is_tinted(host.pixel("Red", lesion))
     before, seen = node_ids(), []
 
@@ -141,9 +141,10 @@ def test_an_undone_edit_is_no_edit(analysed, clear_lung):
     assert not analysed.figures.edited and volume_of(analysed, EMPHYSEMA) == pytest.approx(before, abs=0.01)
 
 
-def test_an_edit_during_the_analysis_is_kept(analysed, host, clear_lung):
-    host.press(analysed.ui.analyzeButton)
+def test_an_edit_during_the_analysis_is_kept(analysed, held_back, clear_lung):
+    answer = held_back()
     analysed.paint(analysed.logic.patternSegmentation(analysed.ct), EMPHYSEMA.key, clear_lung, 10)
+    answer()
     assert "edited during the analysis" in analysed.message()
     assert analysed.figures.edited
 

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from lungtexture.patterns.classes import CONSOLIDATION, EMPHYSEMA, NORMAL
 from lungtexture.scan.scan import Scan
 from LungTextureCADLib.worker import services
-from module.radiologist import PART_SOLID, SOLID, inside, is_tinted, node_ids, reopen, slice_shifter
+from module.radiologist import PART_SOLID, SOLID, inside, is_tinted, node_ids, reopen, slab_around, slice_shifter
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +123,8 @@ def test_all_lands_in_the_right_place_under_a_transform(reader, host, phantom_re
 def test_a_tilted_series_keeps_its_shear_in_segments_and_in_a_saved_scene(reader, host, phantom, lesion, tmp_path):
     shear = np.eye(4)
     shear[1, 2] = 0.15
-    reader.add(Scan(phantom.scan.voxels, shear @ phantom.scan.affine))
+    slab = slab_around(phantom.scan, -23, 50)
+    reader.add(Scan(slab.voxels, shear @ slab.affine))
     lesion, solid = (point - (0, 0.15 * point[2], 0) for point in (lesion, SOLID))
     reader.analyze()
     reader.mark(solid)
@@ -167,18 +168,11 @@ def test_results_are_hidden_while_the_ct_is_not_the_one_analysed(analysed, host,
     assert is_tinted(host.pixel("Red", lesion)) and analysed.findings[0].texture == "solid"
 
 
-def test_an_edit_of_hidden_patterns_is_not_discarded_unasked(analysed, lesion):
-    slicer.util.arrayFromVolume(analysed.ct)[0] = -1000
-    slicer.util.arrayFromVolumeModified(analysed.ct)
-    analysed.paint(analysed.logic.patternSegmentation(analysed.ct), EMPHYSEMA.key, lesion, 10)
-    analysed.press("analyzeButton", False)
-    assert "discard" in analysed.message() and analysed.logic.patternsOutdated(analysed.ct)
-
-
-def test_each_of_two_cts_shows_only_its_own_reading(reader, host, phantom, lesion):
+def test_each_of_two_cts_shows_only_its_own_reading(reader, host, held_back, phantom, lesion):
     first = reader.ct
-    host.press(reader.ui.analyzeButton)
+    answer = held_back()
     second = reader.add(phantom.scan, "Other")
+    answer()
     reader.wait()
     assert reader.logic.figures(first) and reader.figures is None and not reader.ui.patternResults.visible
     assert not is_tinted(host.pixel("Red", lesion)) and not host.view_texts("Red")

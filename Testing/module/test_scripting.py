@@ -8,14 +8,16 @@ from pathlib import Path
 import pytest
 import slicer
 
-from engine.ct_files import write_volume
+from engine.ct_files import strided, write_volume
+from LungTextureCADLib import selftests
 from LungTextureCADLib.logic import Logic
 
 PAGE = (Path(__file__).parents[2] / "docs" / "scripting.md").read_text(encoding="utf-8")
 *CONSOLE, BATCH = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
-def test_the_self_tests_pass(host):
+def test_the_self_tests_pass(host, phantom, monkeypatch):
+    monkeypatch.setattr(selftests, "make_phantom", lambda: phantom)
     slicer.selfTests["LungTextureCAD"](msec=1)
     assert not host.messages
 
@@ -28,13 +30,13 @@ def test_the_console_examples_run_without_a_window(host, capsys, monkeypatch, tm
         host.wait_until(lambda: names["job"].done)
     assert not names["job"].result().edited
     assert "N1 solid" in capsys.readouterr().out
-    assert {path.name for path in names["out"].iterdir()} == {"phantom", "report.pdf", "cases"}
+    assert {path.name for path in names["out"].glob("[!.]*")} == {"phantom", "report.pdf", "cases"}
 
 
 def test_the_batch_script_reports_a_failure_in_its_exit_status(host, phantom, monkeypatch, tmp_path):
     scans, statuses = tmp_path / "scans", []
     scans.mkdir()
-    write_volume(phantom.scan, scans / "good.nrrd")
+    write_volume(strided(phantom.scan, (4, 1, 1)), scans / "good.nrrd")
     (scans / "bad.nrrd").write_text("not a volume")
     monkeypatch.setattr(sys, "argv", ["cohort.py", str(scans), str(tmp_path / "results")])
     monkeypatch.setattr(slicer.util, "exit", statuses.append)

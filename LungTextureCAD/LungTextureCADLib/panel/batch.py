@@ -86,6 +86,8 @@ class BatchSection(Section):
         outcome = job.result()
         counts = {"done": len(outcome.rows) - outcome.failed, "failed": outcome.failed, "skipped": len(outcome.skipped)}
         lines = [_("{done} done, {failed} failed, {skipped} skipped. See cohort.csv.").format(**counts)]
+        if kept := sum("kept" in row for row in outcome.rows):
+            lines.append(_("{kept} with a reader's work were left as they stand.").format(kept=kept))
         lines += [_("Failed: {error}").format(**row) for row in outcome.rows if row.get("error")][:MOST_LISTED]
         lines += [_("Skipped {what}: {reason}").format(**item) for item in outcome.skipped[:MOST_LISTED]]
         showText(self.ui.batchLabel, *lines)

@@ -9,6 +9,8 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from lungtexture.errors import WorkInTheWayError
+from LungTextureCADLib.exports import DicomFilesNeeded
 from LungTextureCADLib.jobs import Job
 from LungTextureCADLib.panel.section import Section, showText
 
@@ -53,26 +55,46 @@ class ExportSection(Section):
             return
         path = Path(chosen if chosen.lower().endswith(suffix) else chosen + suffix)
         if path == Path(chosen) or _mayReplace(path):
-            self._save(self.logic.exportReport, path)
+            self._save(self.logic.exportReport, path, lambda: self._saveReport(suffix, kinds))
 
     def _saveIn(self, title: str, export: Callable[..., Job], earlier: str | None = None) -> None:
         """`earlier` names a file that shows the folder to hold such an export already."""
         chosen = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title)
         if chosen and (earlier is None or _mayReplace(Path(chosen, earlier))):
-            self._save(export, Path(chosen))
+            self._save(export, Path(chosen), lambda: self._saveIn(title, export, earlier))
 
-    def _save(self, export: Callable[..., Job], path: Path) -> None:
+    def _save(self, export: Callable[..., Job], path: Path, chooseAgain: Callable[[], None]) -> None:
+        volume = self.volume
+
         def saved(job: Job) -> None:
-            job.result()
-            showText(self.ui.exportLabel, _("Saved: {name}").format(name=path.name))
+            stillChosen = volume is self.volume
+            if stillChosen and isinstance(job.error, WorkInTheWayError):
+                if _confirm(job.error, _("Choose another place now?")):
+                    chooseAgain()
+            elif stillChosen and isinstance(job.error, DicomFilesNeeded):
+                if source := _askForSource(job.error):
+                    self._save(partial(export, source=source), path, chooseAgain)
+            else:
+                job.result()
+                showText(self.ui.exportLabel, _("Saved: {name}").format(name=path.name))
 
-        self._start(_("Saving"), partial(export, self.volume, path), saved)
+        self._start(_("Saving"), partial(export, volume, path), saved)
 
     def _start(self, title: str, call: Callable[..., Job], onDone: Callable[[Job], None]) -> None:
         showText(self.ui.exportLabel)
         self.panel.start(title, call, onDone)
 
 
+def _confirm(reason: Exception, question: str) -> bool:
+    return bool(slicer.util.confirmOkCancelDisplay(f"{reason}\n\n{question}", textFormat=qt.Qt.PlainText))
+
+
+def _askForSource(reason: Exception) -> str:
+    if not _confirm(reason, _("Choose that folder now?")):
+        return ""
+    return str(qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Folder with the CT's DICOM files")))
+
+
 def _mayReplace(path: Path) -> bool:
-    question = _("{path} exists from an earlier export. Replace that export?").format(path=path)
+    question = _("{path} exists. Replace that export, if nobody has changed it since?").format(path=path)
     return not path.exists() or bool(slicer.util.confirmOkCancelDisplay(question, textFormat=qt.Qt.PlainText))

@@ -11,7 +11,7 @@ from lungtexture.nodules.classes import TEXTURES
 from lungtexture.nodules.result import REJECTED, REPEATED
 from LungTextureCADLib.jobs import Job
 from LungTextureCADLib.panel.section import Section, fillTable, pixmapOf, showText
-from LungTextureCADLib.scene.nodules import Nodule
+from LungTextureCADLib.scene.noduleRecords import Nodule
 
 GUIDELINES = (None, *guidelines.GUIDELINE_TITLES)
 RISKS = (None, *fleischner.RISKS)

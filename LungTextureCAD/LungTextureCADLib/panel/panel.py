@@ -16,6 +16,7 @@ from LungTextureCADLib.panel.nodules import NoduleSection
 from LungTextureCADLib.panel.patterns import PatternSection
 from LungTextureCADLib.panel.scan import ScanSection
 from LungTextureCADLib.panel.settings import SettingsSection
+from LungTextureCADLib.panel.wheel import WheelGuard
 
 # Slicer uses none of these letters, neither in its menus nor in its views.
 SHORTCUTS = {"N": "markButton", "O": "overlayCheckBox", "J": "nextAbnormalButton", "Shift+J": "previousAbnormalButton"}
@@ -32,6 +33,9 @@ class Panel(PanelCore):
         self._workspace = logic.workspace
         self._workspace.changed.listeners.append(self.requestRefresh)
         self._workspace.failed.listeners.append(self.showError)
+        while self._workspace.unheard:
+            self.showError(self._workspace.unheard.pop(0))
+        self._wheelGuard = WheelGuard(ui)
         self.refresh()
 
     def enter(self) -> None:
@@ -60,6 +64,7 @@ class Panel(PanelCore):
         self._refresh.close()
         self._showErrors.close()
         self._annotations.close()
+        self._wheelGuard.close()
         self._workspace.changed.listeners.remove(self.requestRefresh)
         self._workspace.failed.listeners.remove(self.showError)
 

@@ -1,15 +1,19 @@
 """The pattern table, which is also the legend, with the chart and the overlay's controls."""
 
+from collections.abc import Callable
+from typing import Any
+
 import qt
 from slicer.i18n import tr as _
 
-from lungtexture.anatomy.regions import DIVISIONS, WHOLE
+from lungtexture.anatomy.regions import DIVISIONS, RIGHT, WHOLE
 from lungtexture.export import wording
 from lungtexture.export.cautions import pattern_cautions
 from lungtexture.patterns.classes import ABNORMAL, BY_KEY, LISTED, NORMAL, PATTERNS
 from lungtexture.patterns.result import PatternFigures
 from LungTextureCADLib.panel.chart import ShareChart
 from LungTextureCADLib.panel.section import Section, fillTable, showText
+from LungTextureCADLib.scene.segments import segmentOf
 
 SLICE_LABELS = (None, *BY_KEY)
 
@@ -30,6 +34,7 @@ class PatternSection(Section):
         self.onClick(ui.nextAbnormalButton, lambda: logic.jumpToAbnormalSlice(self.volume))
         self.onClick(ui.previousAbnormalButton, lambda: logic.jumpToAbnormalSlice(self.volume, towardsBase=False))
         self.onClick(ui.editPatternsButton, self._onEdit)
+        self.onClick(ui.editLungsButton, lambda: self._edit(logic.lungSegmentation, RIGHT.key))
 
     def refresh(self) -> None:
         ui = self.ui
@@ -37,7 +42,7 @@ class PatternSection(Section):
         figures = self.logic.figures(volume) if volume else None
         hint = ""
         if volume and self.logic.patternsOutdated(volume):
-            hint = _("The CT has changed since its patterns were mapped, so they are hidden. Analyze it again.")
+            hint = self.logic.workspace.reading(volume).patterns.outdatedText
         elif figures is None:
             hint = _("Press Analyze lungs to map the patterns.")
         showText(ui.patternHint, "" if self.panel.busy else hint)
@@ -102,7 +107,8 @@ class PatternSection(Section):
         for row, pattern in enumerate(LISTED):
             item = self.ui.patternTable.item(row, 0)
             item.setData(qt.Qt.DecorationRole, qt.QColor(*pattern.colour))
-            item.setCheckState(qt.Qt.Checked if display.GetSegmentVisibility(pattern.key) else qt.Qt.Unchecked)
+            shown = segmentOf(node, pattern.key) and display.GetSegmentVisibility(pattern.key)
+            item.setCheckState(qt.Qt.Checked if shown else qt.Qt.Unchecked)
 
     def _onPatternChecked(self) -> None:
         for row, pattern in enumerate(LISTED):
@@ -119,4 +125,13 @@ class PatternSection(Section):
     def _onEdit(self) -> None:
         row = self.logic.shownSlice(self.volume)
         key = row.label if row and row.label != NORMAL.key else ABNORMAL[0].key
-        self.panel.editSegments(self.logic.patternSegmentation(self.volume), key)
+        self._edit(self.logic.patternSegmentation, key)
+
+    def _edit(self, segmentationOf: Callable[[Any], Any], segmentId: str) -> None:
+        volume = self.volume
+
+        def openEditor(_result: None) -> None:
+            if volume is self.volume:
+                self.panel.editSegments(segmentationOf(volume), segmentId)
+
+        self.logic.restoreSegments(volume, self.panel.whenDone(openEditor))

@@ -51,7 +51,9 @@ class ScanSection(Section):
         ui.markButton.checked = bool(volume) and self.logic.isPlacingNodule(volume)
         ui.markButton.text = _("Click the nodule…") if ui.markButton.checked else _("Mark nodule")
         refusal = panel.noVolume if ui.ctSelector.currentNode() else None
-        showText(ui.scanLabel, refusal or "", *(self.logic.readingNotes(volume) if volume else ()))
+        quality = self.logic.qualityLine(volume) if volume else ""
+        notes = self.logic.readingNotes(volume) if volume else ()
+        showText(ui.scanLabel, refusal or "", quality, *(note for note in notes if note not in quality))
 
     def _followViews(self) -> None:
         """The panel describes the CT on screen: when the views turn to another volume, so does the selector."""

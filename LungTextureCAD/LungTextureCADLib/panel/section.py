@@ -41,7 +41,14 @@ class Section:
         widget.connect(signal, slot)
 
     def onClick(self, button: Any, handler: Callable[[], Any]) -> None:
-        self.on(button, "clicked()", handler)
+        """A number that is being typed is taken first: on macOS a button does not draw the focus out of its box."""
+
+        def clicked() -> None:
+            for box in (self.ui.sizeBox, self.ui.solidBox, self.ui.ageBox):
+                box.interpretText()
+            handler()
+
+        self.on(button, "clicked()", clicked)
 
     def onChoice(self, comboBox: Any, choices: Sequence[str], handler: Callable[[], Any]) -> None:
         comboBox.addItems(list(choices))

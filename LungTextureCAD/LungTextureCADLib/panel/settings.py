@@ -13,6 +13,7 @@ from lungtexture.models.tasks import TASKS
 from LungTextureCADLib import installer
 from LungTextureCADLib.jobs import Job
 from LungTextureCADLib.panel.section import Section
+from LungTextureCADLib.worker.protocol import WorkerFailed
 
 FORCE_CPU = "LungTextureCAD/ForceCPU"
 MODELS = {key: f"LungTextureCAD/{task.argument.title().replace('_', '')}" for key, task in TASKS.items()}
@@ -28,7 +29,7 @@ class SettingsSection(Section):
         self.onClick(ui.bundledButton, self._onBundled)
         ui.disclaimerLabel.text = DISCLAIMER
         self._torchReady = installer.torchIsReady()
-        self._savedModels = [path for key in MODELS.values() if (path := slicer.util.settingsValue(key, ""))]
+        self._toRestore = _savedModels()
         if slicer.util.settingsValue(FORCE_CPU, False, converter=slicer.util.toBool):
             self.logic.setDevice("cpu")
 
@@ -43,14 +44,15 @@ class SettingsSection(Section):
         lines += [_("Your own model: {name}").format(name=name) for name in own]
         ui.deviceLabel.text = "\n".join(lines)
         self.disable(self.panel.busy, ui.modelButton, ui.cpuCheckBox)
-        self.disable(self.panel.busy if own else _("The bundled models are in use."), ui.bundledButton)
+        chosen = own or _savedModels()
+        self.disable(self.panel.busy if chosen else _("The bundled models are in use."), ui.bundledButton)
 
     def warmUp(self) -> None:
         self._torchReady = installer.torchIsReady()
         if not self._torchReady:
             return
-        while self._savedModels:
-            self.logic.useModel(self._savedModels.pop(), self._onModelRestored)
+        while self._toRestore:
+            self.logic.useModel(self._toRestore.pop(), self._onModelRestored)
         self.panel.attempt(lambda: self.logic.warmUp(self.panel.whenDone()))
 
     def offerTorch(self) -> bool:
@@ -61,8 +63,8 @@ class SettingsSection(Section):
         return self._torchReady
 
     def _onModelRestored(self, job: Job) -> None:
-        if isinstance(job.error, LungTextureError):
-            self._saveModels()
+        """The saved choice stays, whatever failed: its drive may be back at the next start."""
+        if isinstance(job.error, LungTextureError) and not isinstance(job.error, WorkerFailed):
             self.panel.showError(LungTextureError(_("The bundled model is used in place of yours.") + f" {job.error}"))
 
     def _onForceCpu(self) -> None:
@@ -73,7 +75,8 @@ class SettingsSection(Section):
     def _onChooseModel(self) -> None:
         def chosen(job: Job) -> None:
             job.result()
-            self._saveModels()
+            for task, own in self.logic.runner.settings.models.items():
+                qt.QSettings().setValue(MODELS[task], own)
 
         title = _("Choose a model from a source that you trust")
         path = self.offerTorch() and qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), title, "", "*.pt")
@@ -82,9 +85,10 @@ class SettingsSection(Section):
 
     def _onBundled(self) -> None:
         self.logic.useBundledModels()
-        self._saveModels()
+        for key in MODELS.values():
+            qt.QSettings().setValue(key, "")
         self.warmUp()
 
-    def _saveModels(self) -> None:
-        for task, key in MODELS.items():
-            qt.QSettings().setValue(key, self.logic.runner.settings.models.get(task, ""))
+
+def _savedModels() -> list[str]:
+    return [path for key in MODELS.values() if (path := slicer.util.settingsValue(key, ""))]

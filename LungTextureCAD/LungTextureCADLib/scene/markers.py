@@ -1,5 +1,6 @@
 """What the views show of the nodules: their points, their segments, and the box of the selected one."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,16 @@ class Markers:
             for index in indices
             if node.GetNthControlPointPositionStatus(index) == node.PositionDefined
         }
+
+    def outlinedNumbers(self) -> dict[str, int]:
+        """By point ID, the number in each label that names an outline."""
+        node = self._nodes.get(POINTS)
+        numbers = {}
+        for index in range(node.GetNumberOfControlPoints() if node else 0):
+            name = re.match(rf"{LABEL_INDENT}(N([1-9]\d*))\b", node.GetNthControlPointLabel(index))
+            if name and segments.segmentOf(self._nodes.get(OUTLINES), name[1]):
+                numbers[node.GetNthControlPointID(index)] = int(name[2])
+        return numbers
 
     def addPoint(self, lps: np.ndarray) -> str:
         node = self.pointsNode()

@@ -1,5 +1,6 @@
 """The nodes that belong to one CT's reading: making, finding, watching and removing them."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -8,14 +9,18 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from LungTextureCADLib.scene.records import readRecord, writeRecord
+from LungTextureCADLib.scene.kinds import LUNG_KINDS, OUTLINE_IDS, PATTERN_KINDS
+from LungTextureCADLib.scene.records import readRecord, recordText, writeRecord
 from LungTextureCADLib.scene.segments import EDIT_EVENTS
 
 T = TypeVar("T")
 MODULE = "LungTextureCAD"
 CT, PATTERNS, LUNGS, PREVIEW, POINTS, OUTLINES, BOX = "ct", "patterns", "lungs", "preview", "points", "outlines", "box"
+READING = "reading"
 _CLASSES = {POINTS: "vtkMRMLMarkupsFiducialNode", BOX: "vtkMRMLMarkupsROINode"}
 ROLES = (PATTERNS, LUNGS, PREVIEW, POINTS, OUTLINES, BOX)
+KINDS = {PATTERNS: PATTERN_KINDS, LUNGS: LUNG_KINDS}
+_OUR_IDS = {role: "|".join(kind.id for kind in kinds) for role, kinds in KINDS.items()} | {OUTLINES: OUTLINE_IDS}
 
 
 def readingNodes() -> list[Any]:
@@ -24,12 +29,57 @@ def readingNodes() -> list[Any]:
 
 
 def removeReading(reading: Any) -> None:
-    for node in [*map(reading.GetNodeReference, ROLES), reading]:
-        _remove(node)
+    for role in ROLES:
+        node = reading.GetNodeReference(role)
+        if _removeOurs(node, role) and (display := node.GetDisplayNode()):
+            display.RemoveAllViewNodeIDs()
+            display.SetVisibility2D(True)
+    _remove(reading)
+
+
+def roleOf(node: Any) -> str:
+    """Empty for a node that belongs to no reading."""
+    roles = (role for reading in readingNodes() for role in ROLES if node and reading.GetNodeReference(role) is node)
+    return next(roles, "")
+
+
+def ourSegments(node: Any, role: str) -> list[str]:
+    return [segmentId for segmentId in _segmentIds(node, role) if re.fullmatch(_OUR_IDS[role], segmentId)]
+
+
+def readersSegments(node: Any, role: str) -> set[str]:
+    return set(_segmentIds(node, role)) - set(ourSegments(node, role))
 
 
 def sceneIsBusy() -> bool:
     return bool(slicer.mrmlScene.IsImporting() or slicer.mrmlScene.IsClosing() or slicer.mrmlScene.IsRestoring())
+
+
+def _segmentIds(node: Any, role: str) -> tuple[str, ...]:
+    return node.GetSegmentation().GetSegmentIDs() if node and role in _OUR_IDS else ()
+
+
+def _removeOurs(node: Any, role: str) -> bool:
+    """Remove a node, or only our segments if it holds one of the reader's own. Says whether the node stays."""
+    if not readersSegments(node, role):
+        _remove(node)
+        return False
+    for segmentId in ourSegments(node, role):
+        node.GetSegmentation().RemoveSegment(segmentId)
+    return True
+
+
+def _title(role: str, ct: str) -> str:
+    titles = {
+        READING: _("{ct} reading"),
+        PATTERNS: _("{ct} patterns"),
+        LUNGS: _("{ct} lungs"),
+        PREVIEW: _("{ct} preview"),
+        POINTS: _("{ct} nodules"),
+        OUTLINES: _("{ct} nodule outlines"),
+        BOX: _("{ct} nodule cube"),
+    }
+    return str(titles[role].format(ct=ct))
 
 
 def _remove(node: Any) -> None:
@@ -49,7 +99,7 @@ def _nothing() -> None:
 class ReadingNodes:
     """The reading's own node appears with its first result. The `on...` callbacks tell of what others change."""
 
-    def __init__(self, volume: Any, onCreated: Callable[[], None]) -> None:
+    def __init__(self, volume: Any, onCreated: Callable[[], None], onDamaged: Callable[[str], None]) -> None:
         self.onCtChanged: Callable[[], None] = _nothing
         self.onPatternsEdited: Callable[[], None] = _nothing
         self.onOutlinesEdited: Callable[[], None] = _nothing
@@ -58,8 +108,9 @@ class ReadingNodes:
         self._kept = False
         self._volume = volume
         self._onCreated = onCreated
+        self._onDamaged = onDamaged
         self._reading = next((node for node in readingNodes() if node.GetNodeReference(CT) is volume), None)
-        self._watched: dict[Any, list[int]] = {}
+        self._watched: dict[Any, tuple[str, list[int]]] = {}
         self._writing = False
 
     @property
@@ -67,6 +118,7 @@ class ReadingNodes:
         return self._reading is not None
 
     def watch(self) -> None:
+        self._followName()
         for role in (CT, *ROLES):
             if node := self._volume if role == CT else self.get(role):
                 self._watch(role, node)
@@ -75,26 +127,23 @@ class ReadingNodes:
         return self._reading.GetNodeReference(role) if self._reading else None
 
     def create(self, role: str) -> Any:
-        """A new node in place of the one that had this role."""
+        """A node for this role that holds nothing of ours: a new one, or the old one with the reader's own segments."""
         self.remove(role)
-        titles = {
-            PATTERNS: _("{ct} patterns"),
-            LUNGS: _("{ct} lungs"),
-            PREVIEW: _("{ct} preview"),
-            POINTS: _("{ct} nodules"),
-            OUTLINES: _("{ct} nodule outlines"),
-            BOX: _("{ct} nodule cube"),
-        }
-        name = titles[role].format(ct=self._volume.GetName())
+        if node := self.get(role):
+            return node
+        name = _title(role, self._volume.GetName())
         node = slicer.mrmlScene.AddNewNodeByClass(_CLASSES.get(role, "vtkMRMLSegmentationNode"), name)
         self._readingNode().SetNodeReferenceID(role, node.GetID())
         self._watch(role, node)
         return node
 
     def remove(self, role: str) -> None:
-        if node := self.get(role):
-            self._unwatch(node)
-            _remove(node)
+        """Segments of the reader's own stay, and their node with them."""
+        node = self.get(role)
+        with self.writing():
+            if node and not readersSegments(node, role):
+                self._unwatch(node)
+            _removeOurs(node, role)
 
     def keep(self, kept: bool) -> None:
         """Have the reading's own node, even with no other: its record holds something of the reader's."""
@@ -109,15 +158,25 @@ class ReadingNodes:
             self._reading = None
             _remove(reading)
 
-    def forgetRemoved(self) -> bool:
-        """Stop watching nodes that the user has deleted, and say whether there were any."""
-        removed = [node for node in self._watched if not slicer.mrmlScene.IsNodePresent(node)]
+    def forgetRemoved(self) -> set[str]:
+        """Stop watching nodes that the user has deleted, and return their roles."""
+        present = slicer.mrmlScene.IsNodePresent
+        removed = {node: role for node, (role, _tags) in self._watched.items() if not present(node)}
         for node in removed:
             self._unwatch(node)
-        return bool(removed)
+        return set(removed.values())
 
-    def read(self, name: str, kind: type[T]) -> T | None:
-        return readRecord(self._reading, name, kind)
+    def has(self, name: str) -> bool:
+        return bool(recordText(self._reading, name))
+
+    def read(self, name: str, kind: type[T], blank: T | None = None) -> T | None:
+        """The text of a damaged record is set aside in the scene."""
+
+        def setAside(text: str) -> None:
+            self._readingNode().SetAttribute(f"{MODULE}.{name}.damaged", text)
+            self._onDamaged(name)
+
+        return readRecord(self._reading, name, kind, setAside, blank)
 
     def write(self, name: str, record: Any) -> None:
         if self._reading:
@@ -139,7 +198,7 @@ class ReadingNodes:
 
     def _readingNode(self) -> Any:
         if self._reading is None:
-            name = _("{ct} reading").format(ct=self._volume.GetName())
+            name = _title(READING, self._volume.GetName())
             self._reading = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", name)
             self._reading.SetAttribute("ModuleName", MODULE)
             self._reading.SetNodeReferenceID(CT, self._volume.GetID())
@@ -150,7 +209,7 @@ class ReadingNodes:
         handlers: dict[int, Callable[[], None]] = {}
         if role == CT:
             events = (node.ImageDataModifiedEvent, node.TransformModifiedEvent, vtk.vtkCommand.ModifiedEvent)
-            handlers = dict.fromkeys(events, lambda: self.onCtChanged())
+            handlers = dict.fromkeys(events, self._onCtEvent)
         elif role in (PATTERNS, LUNGS):
             handlers = dict.fromkeys(EDIT_EVENTS, lambda: self.onPatternsEdited())
         elif role == OUTLINES:
@@ -160,7 +219,26 @@ class ReadingNodes:
             handlers = dict.fromkeys(events, lambda: self.onPointsMoved())
             handlers[node.PointStartInteractionEvent] = lambda: self._setDragging(True)
             handlers[node.PointEndInteractionEvent] = lambda: self._setDragging(False)
-        self._watched[node] = [node.AddObserver(event, self._heeding(handler)) for event, handler in handlers.items()]
+        tags = [node.AddObserver(event, self._heeding(handler)) for event, handler in handlers.items()]
+        self._watched[node] = role, tags
+
+    def _onCtEvent(self) -> None:
+        self._followName()
+        self.onCtChanged()
+
+    def _followName(self) -> None:
+        """A CT's name may be its patient's, so the nodes that were named after it are renamed with it."""
+        name = self._volume.GetName()
+        if self._reading is None or self._reading.GetName() == _title(READING, name):
+            return
+        earlier = (self._reading.GetName() or "").replace(_title(READING, ""), "")
+        self._reading.SetName(_title(READING, name))
+        if (box := self.get(BOX)) and box.GetNumberOfControlPoints():
+            box.SetNthControlPointLabel(0, _title(BOX, name))  # Slicer made it of the node's name.
+        for role in ROLES:
+            node = self.get(role)
+            if node and node.GetName() == _title(role, earlier):
+                node.SetName(_title(role, name))
 
     def _heeding(self, handler: Callable[[], None]) -> Callable[..., None]:
         return lambda *_event: None if self._writing or sceneIsBusy() else handler()
@@ -170,5 +248,6 @@ class ReadingNodes:
         self.onPointsMoved()
 
     def _unwatch(self, node: Any) -> None:
-        for tag in self._watched.pop(node, ()):
+        _role, tags = self._watched.pop(node, ("", []))
+        for tag in tags:
             node.RemoveObserver(tag)

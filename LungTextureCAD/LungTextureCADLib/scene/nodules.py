@@ -1,7 +1,7 @@
 """The nodules of one CT. Whatever the event, points and segments are compared with what was last read of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,42 +10,19 @@ from slicer.i18n import tr as _
 from lungtexture.errors import LungTextureError
 from lungtexture.nodules.cube import neighbourhood
 from lungtexture.nodules.identity import same_nodule
+from lungtexture.nodules.marks import Overrides
 from lungtexture.nodules.result import NoduleFindings, NoduleResult
 from lungtexture.scan.scan import Scan
 from LungTextureCADLib.blocks import Runs
 from LungTextureCADLib.jobs import Steps
 from LungTextureCADLib.scene.markers import Markers
 from LungTextureCADLib.scene.nodes import ReadingNodes
+from LungTextureCADLib.scene.noduleRecords import Nodule, NoduleRecord
+from LungTextureCADLib.scene.pose import SAME_PLACE_MM
 from LungTextureCADLib.scene.shelf import Shelved, asPoint, contains, hasReadersWork, movedBy
-from LungTextureCADLib.scene.volumes import SAME_PLACE_MM, Ct, Frame
+from LungTextureCADLib.scene.volumes import Ct, Frame
 from LungTextureCADLib.worker import services
 from LungTextureCADLib.worker.runner import Runner, ask
-
-
-@dataclass(frozen=True)
-class Nodule:
-    """A marked point. While `outdated`, the findings are from before the CT changed, and are not to be shown.
-
-    The last two fields are fingerprints of the model's mask and of the one that the sizes come from.
-    """
-
-    number: int
-    pointId: str
-    findings: NoduleFindings
-    outdated: bool = False
-    modelMask: int = 0
-    measuredMask: int = 0
-
-    @property
-    def name(self) -> str:
-        return f"N{self.number}"
-
-
-@dataclass(frozen=True)
-class NoduleRecord:
-    nodules: tuple[Nodule, ...] = ()
-    selected: str | None = None
-    shelf: tuple[Shelved, ...] = ()
 
 
 class Nodules:
@@ -60,7 +37,7 @@ class Nodules:
         self._changed = changed
         self._onError = onError
         self.markers = Markers(nodes, ct.volume)
-        record = nodes.read("nodules", NoduleRecord) or NoduleRecord()
+        record = nodes.read("nodules", NoduleRecord, NoduleRecord()) or NoduleRecord()
         self._byPoint = {nodule.pointId: nodule for nodule in record.nodules}
         self._selected = record.selected
         self._shelf = list(record.shelf)
@@ -160,8 +137,13 @@ class Nodules:
         for nodule in self.all:
             if nodule.pointId not in positions:
                 self.remove(nodule)
+        orphans = self._orphans()
         for pointId, position in positions.items():
-            if pointId not in self._byPoint or not _samePlace(position, self._byPoint[pointId].findings.point):
+            if pointId in orphans:
+                if pointId not in self._failed:
+                    yield from self._adopt(pointId, orphans[pointId], position)
+                    return True
+            elif pointId not in self._byPoint or not _samePlace(position, self._byPoint[pointId].findings.point):
                 yield from self._placed(pointId, position)
                 return True
         for nodule in self.all:
@@ -173,6 +155,27 @@ class Nodules:
                 return True
         self.markers.removeUnused()
         return False
+
+    def _orphans(self) -> dict[str, int]:
+        """The numbers of the points that have an outline but no findings, as a damaged record leaves them."""
+        taken = {nodule.number for nodule in self.all}
+        outlined = self.markers.outlinedNumbers().items()
+        return {pointId: number for pointId, number in outlined if pointId not in self._byPoint and number not in taken}
+
+    def _adopt(self, pointId: str, number: int, position: np.ndarray) -> Steps[None]:
+        """The outline stays as it is, and counts as edited if it is not the model's."""
+        try:
+            _frame, result = yield from self._read(position, force=False)
+            if not result.findings.is_nodule:
+                _frame, result = yield from self._read(position, force=True)
+                result = result.with_overrides(Overrides(forced=True))
+        except LungTextureError as error:
+            self._failed.add(pointId)
+            self._onError(error)
+            return
+        drawn = _fingerprint(result.mask)
+        self._put(Nodule(number, pointId, result.findings, False, drawn, drawn), outlinesToo=True)
+        self._touched.add(pointId)
 
     def _placed(self, pointId: str, position: np.ndarray) -> Steps[None]:
         """Read a new or dragged point. If that fails, take it away or back."""
@@ -263,7 +266,8 @@ class Nodules:
         """Take a result as a point's. Segments are written only if they differ, so that Undo still works on them."""
         old = self._byPoint.get(pointId)
         drawn = _fingerprint(result.mask if result.findings.is_nodule else None)
-        number = old.number if old else 1 + max((nodule.number for nodule in self.all), default=0)
+        taken = [*(nodule.number for nodule in self.all), *self._orphans().values()]
+        number = old.number if old else 1 + max(taken, default=0)
         earlier = shelved or old
         modelMask = earlier.modelMask if earlier and result.findings.edited else drawn
         self._shelf = [each for each in self._shelf if each is not shelved]

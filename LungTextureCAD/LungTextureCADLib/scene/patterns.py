@@ -2,58 +2,63 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from slicer.i18n import tr as _
 
-from lungtexture.anatomy.regions import LUNG_CODE, SIDE_CODES, SIDE_VALUES
+from lungtexture.anatomy.regions import RIGHT, WHOLE
 from lungtexture.errors import LungTextureError
-from lungtexture.export.codes import ANATOMY, LUNG_COLOUR, category_of
 from lungtexture.nodules.result import NoduleResult
-from lungtexture.patterns import classes
+from lungtexture.patterns.classes import BY_KEY
 from lungtexture.patterns.figures import override_slice
 from lungtexture.patterns.result import PatternFigures
 from lungtexture.scan.crops import Box, crop
 from lungtexture.scan.scan import Scan
 from LungTextureCADLib.blocks import Maps, Runs, SceneState, wholeBox
 from LungTextureCADLib.jobs import Job, Steps
-from LungTextureCADLib.scene import segments
-from LungTextureCADLib.scene.nodes import LUNGS, PATTERNS, PREVIEW, ReadingNodes
-from LungTextureCADLib.scene.segments import SegmentKind
-from LungTextureCADLib.scene.terminology import Term
-from LungTextureCADLib.scene.volumes import Ct, Frame, Pose
+from LungTextureCADLib.scene.lungs import ModelLungs, dividedByShare
+from LungTextureCADLib.scene.nodes import LUNGS, PATTERNS, PREVIEW, ReadingNodes, ourSegments
+from LungTextureCADLib.scene.overlay import Overlay
+from LungTextureCADLib.scene.pose import Pose
+from LungTextureCADLib.scene.records import require
+from LungTextureCADLib.scene.volumes import Ct, Frame
 from LungTextureCADLib.worker import services
 from LungTextureCADLib.worker.runner import Runner, ask
 
-DEFAULT_OPACITY = 0.35
 PREVIEW_COSINE = 0.99  # a plane that is tilted further is not the one that the axial view shows
 SAME_SIDE_COSINE = 0.85  # a CT turned further has other slices, and perhaps other sides
-PATTERN_KINDS = [
-    SegmentKind(pattern.key, pattern.name, pattern.colour, Term(category_of(pattern), pattern.code), pattern.value)
-    for pattern in (*classes.PATTERNS, classes.HONEYCOMBING)
-]
-*CLASS_KINDS, HONEYCOMBING_KIND = PATTERN_KINDS
-LUNG_KINDS = [
-    SegmentKind(side.key, side.name, LUNG_COLOUR, Term(ANATOMY, LUNG_CODE, SIDE_CODES[side.key]), value)
-    for side, value in SIDE_VALUES.items()
-]
+REGIONS_OF_EVERY_RELEASE = {"whole", "right", "left", "upper", "middle", "lower", "peripheral", "central"}
 
 
 @dataclass(frozen=True)
 class PatternRecord:
-    """The figures, with what they hold for: the CT's voxels, and where it lay when analysed and last measured."""
+    """The figures, with what they hold for: the CT's voxels, and where it lay when analysed and last measured.
+
+    In the first release, erasing a pattern took that lung away, which left no trace in the lungs' segments.
+    """
 
     figures: PatternFigures
     modelFingerprints: tuple[int, int]
     ctChecksum: int
     analysedAt: Pose
     measuredAt: Pose
+    erasingLeftTheLungs: bool = True
+
+    def __post_init__(self) -> None:
+        rows = self.figures.slices
+        regions = self.figures.regions
+        require(rows and regions.keys() >= REGIONS_OF_EVERY_RELEASE and regions[WHOLE.key].lung_ml > 0)
+        require(all(each.percent.keys() == BY_KEY.keys() for each in (*rows, *regions.values())))
+        require(all(region.ml.keys() == BY_KEY.keys() for region in regions.values()))
+        require(all(BY_KEY.keys() >= {row.label, row.model_label or row.label, *row.tags} for row in rows))
+        require(self.measuredAt.moveTo(self.analysedAt) is not None)
 
 
 @dataclass(frozen=True)
 class Unmeasured:
     """Stored while the figures lag behind the segments, so that a scene saved meanwhile catches up."""
+
+    segmentsTouched: bool = True
 
 
 class Patterns:
@@ -73,6 +78,9 @@ class Patterns:
         self._changed = changed
         self._nodules = nodules
         self._record = nodes.read("patterns", PatternRecord)
+        self._modelLungs = nodes.read("lungs", ModelLungs)
+        self._unmeasured = nodes.read("unmeasured", Unmeasured, Unmeasured() if nodes.has("unmeasured") else None)
+        self._overlay = Overlay(nodes, ct.volume)
         self._revision = 0
         self.outdated = False
         self.checkAgainstCt()
@@ -85,12 +93,24 @@ class Patterns:
 
     @property
     def needsMeasuring(self) -> bool:
-        return self.figures is not None and self._nodes.read("unmeasured", Unmeasured) is not None
+        return self.figures is not None and self._unmeasured is not None
 
     @property
     def hasEdits(self) -> bool:
-        figures = self._record.figures if self._record else None
-        return figures is not None and (figures.edited or any(row.overridden for row in figures.slices))
+        """True also where that cannot be told: of segments that have no record, or were not measured since."""
+        if self._record is None:
+            return any(ourSegments(self._nodes.get(role), role) for role in (PATTERNS, LUNGS))
+        if self._unmeasured and self._unmeasured.segmentsTouched:
+            return True
+        return self._record.figures.edited or any(row.overridden for row in self._record.figures.slices)
+
+    @property
+    def outdatedText(self) -> str:
+        if self.hasEdits:
+            remedy = _("Undo that change to get them back with your edits.")
+        else:
+            remedy = _("Undo that change, or analyze it again.")
+        return _("The CT has changed since its patterns were mapped, so they are hidden.") + f" {remedy}"
 
     def analyze(self, onProgress: Callable[[float], None] | None, heightMm: float | None) -> Steps[Callable[[], None]]:
         """Run the model, and return the function that puts its result in the scene."""
@@ -110,18 +130,34 @@ class Patterns:
         def show() -> None:
             self._requireCurrent(frame)
             self._ct.keepsOwnSlices = True
-            self._show(frame, patterns, lungs)
+            self._overlay.showLungs(frame, lungs)
+            self._overlay.showPatterns(frame, patterns)
+            self._storeModelLungs(lungs)
             self.outdated = False
             fingerprints = patterns.fingerprint, lungs.fingerprint
-            self._store(PatternRecord(figures, fingerprints, self._ct.checksum(), pose, pose))
+            self._store(PatternRecord(figures, fingerprints, self._ct.checksum(), pose, pose, False))
 
         return show
 
-    def invalidate(self) -> None:
+    def invalidate(self, segmentsTouched: bool) -> None:
         """The segments, the nodules or the CT's place have changed."""
         self._revision += 1
         if self._record:
-            self._nodes.write("unmeasured", Unmeasured())
+            before = self._unmeasured is not None and self._unmeasured.segmentsTouched
+            self._setUnmeasured(Unmeasured(segmentsTouched or before))
+
+    def complete(self) -> Steps[None]:
+        """Give the model's lungs to a record that lacks them, before an edit can be mistaken for an earlier one."""
+        if self.figures and self._modelLungs is None:
+            self._lungsAsAnalysed((yield from self._ct.frame()))
+
+    def restoreSegments(self) -> Steps[None]:
+        frame = yield from self._ct.frame()
+        self._requireRecord()
+        if not self._nodes.get(LUNGS):
+            self._overlay.showLungs(frame, self._lungsAsAnalysed(frame))
+        self._overlay.addMissingSegments()
+        self._changed()
 
     def remeasure(self) -> Steps[None]:
         frame = yield from self._ct.frame()
@@ -139,45 +175,79 @@ class Patterns:
         """The segments as they are now, with the last figures at the CT's present height."""
         if self._record is None or self.outdated:
             return None
-        patterns, lungs = (
-            segments.readLayers(self._nodes.get(role), frame, {kind.id: kind.value for kind in kinds})
-            for role, kinds in ((PATTERNS, PATTERN_KINDS), (LUNGS, LUNG_KINDS))
+        modelLungs = self._lungsAsAnalysed(frame)
+        return Maps(
+            patterns=self._overlay.layers(PATTERNS, frame),
+            lungs=self._overlay.layers(LUNGS, frame) if self._nodes.get(LUNGS) else [modelLungs.layer()],
+            modelLungs=modelLungs,
+            figures=_moved(self._record, self._ct.pose()),
+            modelFingerprints=self._record.modelFingerprints,
+            measured=not self.needsMeasuring,
         )
-        figures = _moved(self._record, self._ct.pose())
-        return Maps(patterns, lungs, figures, self._record.modelFingerprints, not self.needsMeasuring)
 
     def overrideSlice(self, heightMm: float, label: str | None) -> None:
-        if self._record is None or self.outdated:
-            raise LungTextureError(_("This CT has no patterns yet. Analyze it first."))
-        self._store(replace(self._record, figures=override_slice(self._record.figures, heightMm, label)))
+        record = self._requireRecord()
+        self._store(replace(record, figures=override_slice(record.figures, heightMm, label)), self._unmeasured)
 
     def checkAgainstCt(self) -> None:
         if self._record:
-            fits = _fits(self._record.analysedAt, self._ct.pose()) and self._nodes.get(LUNGS)
+            fits = _fits(self._record.analysedAt, self._ct.pose())
             self.outdated = not fits or self._record.ctChecksum != self._ct.checksum()
 
     def forgetIfDeleted(self) -> None:
-        """Figures go with their overlay. Without the lungs they cannot be measured again."""
+        """Figures go with their overlay, and so do the lungs, unless they may hold an edit."""
         if self._record and not self._nodes.get(PATTERNS):
-            self._nodes.remove(LUNGS)
+            if not self.hasEdits:
+                self._nodes.remove(LUNGS)
             self.outdated = False
+            self._storeModelLungs(None)
             self._store(None)
-        elif self._record and not self._nodes.get(LUNGS):
-            self.outdated = True
+
+    def _requireRecord(self) -> PatternRecord:
+        if self._record is None:
+            raise LungTextureError(_("This CT has no patterns yet. Analyze it first."))
+        if self.outdated:
+            raise LungTextureError(self.outdatedText)
+        return self._record
 
     def _adoptEarlierRelease(self) -> None:
         """Its overlay lacks the segment for honeycombing, and lies on the grid that it resampled a warped CT to."""
         self._ct.keepsOwnSlices = False
-        node = self._nodes.get(PATTERNS)
-        if node and not segments.segmentOf(node, HONEYCOMBING_KIND.id):
-            segments.addEmptySegment(node, HONEYCOMBING_KIND)
+        self._overlay.addMissingSegments()
 
-    def _store(self, record: PatternRecord | None) -> None:
+    def _lungsAsAnalysed(self, frame: Frame) -> Runs:
+        """Where the scene does not hold them, the lungs that its figures describe take their place."""
+        if self._modelLungs:
+            return self._modelLungs.runs
+        record = self._requireRecord()
+        overlay = self._overlay.flat(PATTERNS, frame)
+        if self._nodes.get(LUNGS):
+            lungs = self._overlay.flat(LUNGS, frame)
+            if record.erasingLeftTheLungs and lungs[overlay == 0].any():
+                lungs[overlay == 0] = 0
+                self._overlay.showLungs(frame, Runs.of(lungs))
+        else:
+            regions = record.figures.regions
+            lungs = dividedByShare(overlay, frame.scan.affine, regions[RIGHT.key].lung_ml / regions[WHOLE.key].lung_ml)
+        runs = Runs.of(lungs)
+        self._storeModelLungs(runs)
+        self._store(replace(record, erasingLeftTheLungs=False), self._unmeasured)
+        return runs
+
+    def _storeModelLungs(self, lungs: Runs | None) -> None:
+        self._modelLungs = ModelLungs.of(lungs) if lungs else None
+        self._nodes.write("lungs", self._modelLungs)
+
+    def _store(self, record: PatternRecord | None, unmeasured: Unmeasured | None = None) -> None:
         self._record = record
         self._revision += 1
         self._nodes.write("patterns", record)
-        self._nodes.write("unmeasured", None)
+        self._setUnmeasured(unmeasured)
         self._changed()
+
+    def _setUnmeasured(self, unmeasured: Unmeasured | None) -> None:
+        self._unmeasured = unmeasured
+        self._nodes.write("unmeasured", unmeasured)
 
     def _requireCurrent(self, frame: Frame) -> None:
         if frame.key != self._ct.key():
@@ -185,44 +255,8 @@ class Patterns:
 
     def _showPreview(self, job: Job, frame: Frame, box: Box | None) -> None:
         if box and not job.error and job.result() is not None and frame.key == self._ct.key():
-            node = self._addPatterns(PREVIEW, frame, Runs.of(job.result(), [side.start for side in box]))
-            for part in (node, node.GetDisplayNode()):
-                part.SetSaveWithScene(False)
+            self._overlay.showPreview(frame, Runs.of(job.result(), [side.start for side in box]))
             self._changed()
-
-    def _show(self, frame: Frame, patterns: Runs, lungs: Runs) -> None:
-        with self._nodes.writing():
-            node = self._nodes.create(LUNGS)
-            segments.prepare(node, frame)
-            node.GetDisplayNode().SetVisibility2DFill(False)
-            node.GetDisplayNode().SetOpacity2DOutline(0.6)
-            segments.addSegments(node, frame, lungs, LUNG_KINDS)
-            old = self._nodes.get(PATTERNS)
-            opacity = old.GetDisplayNode().GetOpacity2DFill() if old else DEFAULT_OPACITY
-            node = self._addPatterns(PATTERNS, frame, patterns)
-            node.GetDisplayNode().SetOpacity2DFill(opacity)
-            node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), self._ct.volume.GetID())
-
-    def _addPatterns(self, role: str, frame: Frame, patterns: Runs) -> Any:
-        node = self._nodes.create(role)
-        segments.prepare(node, frame)
-        display = node.GetDisplayNode()
-        display.SetOpacity2DFill(DEFAULT_OPACITY)
-        display.SetVisibility2DOutline(False)
-        _addPatternSegments(node, frame, patterns)
-        display.SetSegmentVisibility(classes.NORMAL.key, False)
-        return node
-
-
-def _addPatternSegments(node: Any, frame: Frame, overlay: Runs) -> None:
-    """Honeycombing lies on top of the fibrosis segment, which includes it."""
-    honeycombing = classes.HONEYCOMBING.value
-    if not overlay.holds(honeycombing):
-        segments.addSegments(node, frame, overlay, PATTERN_KINDS)
-        return
-    segments.addSegments(node, frame, overlay.relabelled({honeycombing: classes.FIBROSIS.value}), CLASS_KINDS)
-    alone = overlay.relabelled({kind.value: 0 for kind in CLASS_KINDS})
-    segments.addSegments(node, frame, alone, [HONEYCOMBING_KIND])
 
 
 def _sliceAt(scan: Scan, heightMm: float) -> Box | None:

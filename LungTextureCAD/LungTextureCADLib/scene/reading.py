@@ -1,21 +1,23 @@
 """One CT's reading: a parameter node that refers to the CT and to every node made for it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from slicer.i18n import tr as _
 
-from lungtexture.errors import LungTextureError
+from lungtexture.errors import LungTextureError, NoLungsError
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.nodules.marks import ScanMarks
-from LungTextureCADLib.jobs import Job, Steps, Task, Updater
-from LungTextureCADLib.scene import segments
+from LungTextureCADLib.jobs import Deferred, Job, Steps, Task, Updater
+from LungTextureCADLib.scene import origin, segments
 from LungTextureCADLib.scene.nodes import LUNGS, OUTLINES, PATTERNS, POINTS, PREVIEW, ReadingNodes
 from LungTextureCADLib.scene.nodules import Nodules
 from LungTextureCADLib.scene.patterns import Patterns
-from LungTextureCADLib.scene.volumes import SAME_MATRIX, Ct, Pose
+from LungTextureCADLib.scene.pose import SAME_MATRIX, Pose
+from LungTextureCADLib.scene.volumes import Ct
 from LungTextureCADLib.worker.runner import Runner
 
 PATTERN_DELAY_MS = 400  # a stroke of the brush is many events
@@ -41,13 +43,17 @@ class SceneReading:
     def __init__(
         self, volume: Any, runner: Runner, changed: Callable[[], None], onError: Callable[[Exception], None]
     ) -> None:
-        self.ct = Ct(volume, runner, changed)
-        self.nodes = ReadingNodes(volume, self._storeRecord)
-        self._record = self.nodes.read(RECORD, ReadingRecord) or ReadingRecord(self.ct.pose())
+        self._damaged: list[str] = []
+        self._tellOfDamage = Deferred(lambda: onError(self._damageError()))
+        self.ct = Ct(volume, runner, changed, lambda _text: self._onDamaged(origin.RECORD))
+        self.nodes = ReadingNodes(volume, self._storeRecord, self._onDamaged)
+        self.ct.origin.fileIsTrusted = self.nodes.has("patterns") or self.nodes.has("nodules")
+        blank = ReadingRecord(self.ct.pose())
+        self._record = self.nodes.read(RECORD, ReadingRecord, blank) or blank
         self.nodes.keep(self.isMarked)
         self._voxelsKey = self.ct.voxelsKey
         self._changed = changed
-        self._edits = self._measuredEdits = 0
+        self._edits = 0
         self._tasks: set[Task] = set()
         self.nodules = Nodules(self.ct, self.nodes, runner, self._onNodulesChanged, onError)
         self.patterns = Patterns(self.ct, self.nodes, runner, changed, self.nodules.results)
@@ -102,9 +108,9 @@ class SceneReading:
     def analyze(self, onProgress: Callable[[float], None] | None, heightMm: float | None, discard: bool) -> Steps[None]:
         """Edits are lost only with `discard`, and then only those made before the run."""
         yield from self._measureEdits()
-        unmeasurable = self.patterns.outdated and self._edits != self._measuredEdits
-        if (self.patterns.hasEdits or unmeasurable) and not discard:
-            raise EditsWouldBeLost(_("Analyzing again would discard your edits of the patterns and slice labels."))
+        if self.patterns.hasEdits and not discard:
+            message = _("Analyzing again would discard your edits of the patterns, the lungs and the slice labels.")
+            raise EditsWouldBeLost(message)
         edits = self._edits
         show = yield from self.patterns.analyze(onProgress, heightMm)
         if edits != self._edits:
@@ -114,27 +120,26 @@ class SceneReading:
                     _("The patterns were edited during the analysis, so they were kept as they are.")
                 )
         show()
-        self._measuredEdits = self._edits
         if self.nodules.outlined:
             self._remeasureSoon()
             yield self.settle()
 
     def overrideSlice(self, heightMm: float, label: str | None) -> None:
-        lagging = self.patterns.needsMeasuring
         self.patterns.overrideSlice(heightMm, label)
         self._edits += 1
-        if lagging:
-            self._remeasureSoon()
 
     def onNodeRemoved(self) -> None:
-        if self.nodes.forgetRemoved():
+        removed = self.nodes.forgetRemoved()
+        if LUNGS in removed:
+            self._remeasureSoon()
+        if removed:
             self.nodules.outlinesTouched()
             self._pointUpdater.request()
 
     def close(self) -> None:
         """Stop all work, and leave the nodes as they are."""
         self.nodes.close()
-        for work in (self._pointUpdater, self._figureUpdater):
+        for work in (self._pointUpdater, self._figureUpdater, self._tellOfDamage):
             work.close()
         for task in list(self._tasks):
             task.cancel()
@@ -143,20 +148,38 @@ class SceneReading:
     def _storeRecord(self) -> None:
         self.nodes.write(RECORD, self._record)
 
+    def _onDamaged(self, record: str) -> None:
+        self._damaged.append(record)
+        self._tellOfDamage.request()
+
+    def _damageError(self) -> LungTextureError:
+        losses = {
+            origin.RECORD: _("the CT's origin: check the patient ID in the report"),
+            RECORD: _("the guideline and what you said of the scan: check them"),
+            "nodules": _("the nodules' findings: they are read again, so check what you said of each"),
+            "patterns": _("the patterns' figures and slice labels: the map itself is unchanged"),
+        }
+        other = _("a note on the lungs' map, which is made again")
+        listed = dict.fromkeys(losses.get(record, other) for record in self._damaged)
+        self._damaged = []
+        message = _("This scene holds a damaged record. All else is kept, with every point and segment. Damaged:")
+        return LungTextureError("\n• ".join([message, *listed]))
+
     def _onOutlinesEdited(self) -> None:
         self.nodules.outlinesTouched()
         self._pointUpdater.request()
 
     def _measureEdits(self) -> Steps[None]:
         if self.patterns.needsMeasuring:
-            yield self.settle()
+            with suppress(NoLungsError):  # An edit that leaves no lung stays unmeasured, and so counts as one.
+                yield self.settle()
 
     def _onPatternsEdited(self) -> None:
         self._edits += 1
-        self._remeasureSoon()
+        self._remeasureSoon(segmentsTouched=True)
 
-    def _remeasureSoon(self) -> None:
-        self.patterns.invalidate()
+    def _remeasureSoon(self, segmentsTouched: bool = False) -> None:
+        self.patterns.invalidate(segmentsTouched)
         self._figureUpdater.request()
 
     def _onNodulesChanged(self, outlinesToo: bool) -> None:
@@ -172,10 +195,9 @@ class SceneReading:
 
     def _settle(self) -> Steps[None]:
         yield self.settleNodules()
+        yield from self.patterns.complete()
         while self.patterns.needsMeasuring:
-            edits = self._edits
             yield from self.patterns.remeasure()
-            self._measuredEdits = edits
             yield self.settleNodules()
 
     def _followCtAndPoints(self) -> Steps[None]:

@@ -1,13 +1,12 @@
 """The reader's work on nodules whose points were dragged away, kept until a point comes back."""
 
-import base64
 import math
-import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from lungtexture.nodules.classes import NO_NODULE, TEXTURE_NAMES
 from lungtexture.nodules.identity import same_nodule
 from lungtexture.nodules.marks import Overrides
 from lungtexture.nodules.measure import with_margin
@@ -15,6 +14,7 @@ from lungtexture.nodules.result import ACCEPTED, NoduleFindings, NoduleResult, P
 from lungtexture.scan.crops import crop_around, values_at
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.scan import Scan
+from LungTextureCADLib.scene.records import isMatrix, packed, require, unpacked
 
 NEAR_MM = 2.5  # how close a point must come to one that had no outline
 
@@ -27,13 +27,16 @@ class PackedMask:
     shape: tuple[int, ...]
     affine: list[list[float]]
 
+    def __post_init__(self) -> None:
+        require(len(self.shape) == 3 and min(self.shape) > 0 and math.prod(self.shape) == len(unpacked(self.voxels)))
+        require(isMatrix(self.affine) and np.linalg.det(np.array(self.affine)[:3, :3]))
+
     @classmethod
     def of(cls, mask: Scan) -> "PackedMask":
-        packed = base64.b64encode(zlib.compress(mask.voxels.astype(np.uint8).tobytes()))
-        return cls(packed.decode(), mask.voxels.shape, mask.affine.tolist())
+        return cls(packed(mask.voxels.astype(np.uint8).tobytes()), mask.voxels.shape, mask.affine.tolist())
 
     def unpacked(self) -> Scan:
-        voxels = np.frombuffer(zlib.decompress(base64.b64decode(self.voxels)), np.uint8)
+        voxels = np.frombuffer(unpacked(self.voxels), np.uint8)
         return Scan(voxels.reshape(self.shape).copy(), np.array(self.affine))
 
     def on(self, scan: Scan) -> Scan:
@@ -53,6 +56,9 @@ class Shelved:
     mask: PackedMask | None
     modelMask: int
 
+    def __post_init__(self) -> None:
+        requireSound(self.findings)
+
     @classmethod
     def of(cls, result: NoduleResult, modelMask: int) -> "Shelved":
         return cls(result.findings, PackedMask.of(result.mask) if result.mask else None, modelMask)
@@ -66,6 +72,12 @@ class Shelved:
     def movedBy(self, move: np.ndarray) -> "Shelved":
         mask = replace(self.mask, affine=(move @ self.mask.affine).tolist()) if self.mask else None
         return replace(self, findings=movedBy(self.findings, move), mask=mask)
+
+
+def requireSound(findings: NoduleFindings) -> None:
+    """Of findings that a scene held."""
+    require(findings.model_texture in (*TEXTURE_NAMES, NO_NODULE))
+    require(findings.sizes is None or min(findings.sizes.diameter_mm, findings.sizes.long_axis_mm) > 0)
 
 
 def hasReadersWork(findings: NoduleFindings) -> bool:

@@ -14,30 +14,27 @@ from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
+from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.errors import LungTextureError
-from lungtexture.export.cautions import scan_cautions
-from lungtexture.scan.gaps import find_gaps
+from lungtexture.export.cautions import quality_line, scan_cautions
+from lungtexture.scan.gaps import Gaps, find_gaps
 from lungtexture.scan.hounsfield import check_shape, check_volume
-from lungtexture.scan.scan import Identifiers, Scan, ScanInfo
+from lungtexture.scan.scan import Scan
 from lungtexture.scan.stacking import EvenGrid, ShiftedSlicesError, even_grid
 from LungTextureCADLib.blocks import LoadedCt, rightHanded
-from LungTextureCADLib.database import openDatabase
 from LungTextureCADLib.jobs import Steps
-from LungTextureCADLib.scene.records import readRecord, writeRecord
+from LungTextureCADLib.scene.origin import Origin, OriginRecord, storeOrigin
+from LungTextureCADLib.scene.pose import POSE_SAMPLES, SAME_PLACE_MM, Pose
+from LungTextureCADLib.scene.records import OnDamaged
 from LungTextureCADLib.scene.views import setLungWindow
 from LungTextureCADLib.worker import services
 from LungTextureCADLib.worker.orders import HeldScan
 from LungTextureCADLib.worker.runner import Runner, ask
 
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])  # RAS to LPS, and back
-INSTANCES = "DICOM.instanceUIDs"  # set by the DICOM module once it has loaded the voxels
 WARP_SAMPLES = 25  # along each side of a slice; the transform is taken as linear between them
 SLICE_SAMPLES = 5
 WHOLE_SLICE_MM = 0.25  # a slice whose points move alike to within this is shifted, not warped
-POSE_SAMPLES = 5  # along each axis
-SAME_MATRIX = 1e-3  # a saved scene keeps a matrix to six digits
-SAME_PLACE_MM = 0.02
-SAME_WARP_MM = 0.5  # a grid transform comes back from a saved scene with another interpolation
 
 
 _owners = itertools.count()
@@ -46,48 +43,6 @@ _owners = itertools.count()
 def flipped(point: ArrayLike) -> np.ndarray:
     """An RAS point as LPS, or the reverse."""
     return np.asarray(np.asarray(point, float) * FLIP.diagonal()[:3] + 0.0)  # never -0.0
-
-
-@dataclass(frozen=True)
-class OriginRecord:
-    """Where a CT came from. `affine` is the matrix that it was loaded with, for which `info` holds."""
-
-    info: ScanInfo
-    dicomFiles: tuple[str, ...] = ()
-    affine: list[list[float]] | None = None
-    identifiers: Identifiers | None = None
-
-    def infoAt(self, affine: np.ndarray) -> ScanInfo:
-        """For the CT's voxels under the matrix that they have now."""
-        return self.info if self.affine is None else self.info.moved(affine @ np.linalg.inv(self.affine))
-
-
-@dataclass(frozen=True)
-class Pose:
-    """Where a CT lies. `local` takes voxels to its own LPS and `world` to the world's, unless it is warped.
-
-    `landmarks` are the world positions of a few voxels.
-    """
-
-    shape: list[int]
-    local: list[list[float]]
-    world: list[list[float]] | None
-    landmarks: list[list[float]]
-
-    def same(self, other: "Pose") -> bool:
-        return (
-            (self.shape, self.world is None) == (other.shape, other.world is None)
-            and np.allclose(self.local, other.local, atol=SAME_MATRIX)
-            and np.allclose(self.landmarks, other.landmarks, rtol=0, atol=SAME_PLACE_MM if self.world else SAME_WARP_MM)
-        )
-
-    def moveTo(self, other: "Pose") -> np.ndarray | None:
-        """The LPS matrix that takes each voxel from here to there, if there is one."""
-        if self.same(other):
-            return np.eye(4)
-        if self.world is None or other.world is None or self.shape != other.shape:
-            return None
-        return np.asarray(np.array(other.world) @ np.linalg.inv(self.world))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +56,8 @@ class Frame:
     ownSlices: bool
 
     @cached_property
-    def cautions(self) -> tuple[str, ...]:
-        return tuple(scan_cautions(self.scan.info, find_gaps(self.scan)))
+    def gaps(self) -> Gaps | None:
+        return find_gaps(self.scan)
 
 
 def addVolume(ct: LoadedCt, name: str) -> Any:
@@ -117,9 +72,7 @@ def addVolume(ct: LoadedCt, name: str) -> Any:
     volume.UnRegister(None)
     volume.SetName(slicer.mrmlScene.GenerateUniqueName(name))
     volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(FLIP @ ct.affine))
-    writeRecord(
-        volume, "origin", OriginRecord(ct.info, ct.origin.dicom_files, ct.affine.tolist(), ct.origin.identifiers)
-    )
+    storeOrigin(volume, OriginRecord(ct.info, ct.origin.dicom_files, ct.affine.tolist(), ct.origin.identifiers))
     slicer.mrmlScene.AddNode(volume)
     setLungWindow(volume)  # first, or Slicer would stall on a histogram for a window of its own
     volume.SetAndObserveImageData(image)
@@ -132,16 +85,16 @@ class Ct:
     `keepsOwnSlices` is false while the CT has results of a release that resampled under any non-linear transform.
     """
 
-    def __init__(self, volume: Any, runner: Runner, onRead: Callable[[], None]) -> None:
+    def __init__(self, volume: Any, runner: Runner, onRead: Callable[[], None], onDamaged: OnDamaged) -> None:
         self.volume = volume
         self.keepsOwnSlices = True
         self._onRead = onRead
-        self.storedOrigin = readRecord(volume, "origin", OriginRecord)  # of a CT that this module loaded
+        self.origin = Origin(volume, runner, onDamaged)
         self._runner = runner
         self._owner = next(_owners)
-        self._described: tuple[str, OriginRecord] | None = None
         self._checksums: dict[int, int] = {}
         self._frame: Frame | None = None
+        self._judged: tuple[Hashable, ScanQuality] | None = None
 
     @property
     def voxelsKey(self) -> int:
@@ -161,7 +114,7 @@ class Ct:
     def key(self) -> Hashable:
         """Changes whenever the scan may have."""
         place = np.array(self.pose().landmarks).tobytes(), self.volume.GetTransformNodeID()
-        return self.voxelsKey, place, self.volume.GetAttribute(INSTANCES)
+        return self.voxelsKey, place, self.origin.instances
 
     def pose(self) -> Pose:
         scan = self._localScan()
@@ -190,8 +143,9 @@ class Ct:
     def prepare(self) -> Steps[None]:
         """Do now what the first request would otherwise wait for."""
         frame = yield from self.frame()
-        yield from ask(self._runner, services.prepare(self.held(frame)))
+        self._judged = frame.key, (yield from ask(self._runner, services.prepare(self.held(frame))))
         self.checksum()
+        self._onRead()
 
     def held(self, frame: Frame) -> HeldScan:
         """The frame's scan, as an order's argument."""
@@ -208,30 +162,26 @@ class Ct:
         scan = self._localScan()
         check_volume(scan.voxels, scan.affine)
 
-    def origin(self) -> Steps[OriginRecord]:
-        """Of a volume that the DICOM module loaded, Slicer's DICOM database is asked, and the first answer kept."""
-        if self.storedOrigin:
-            return self.storedOrigin
-        instances = self.volume.GetAttribute(INSTANCES) or ""
-        database = openDatabase()
-        files = tuple(filter(None, map(database.fileForInstance, instances.split()))) if database else ()
-        if self._described is None or self._described[0] != instances:
-            if not files:
-                return OriginRecord(ScanInfo())
-            samples = files[0], files[len(files) // 2], files[-1]
-            info, identifiers = yield from ask(self._runner, services.describeDicom(*samples))
-            self._described = instances, OriginRecord(info, identifiers=identifiers)
-        return replace(self._described[1], dicomFiles=files)
-
     def cautions(self) -> tuple[str, ...]:
         """Those of the last frame, or before there is one, what loading found."""
         if self._frame:
-            return self._frame.cautions
-        if self.storedOrigin is None or not self.hasVoxels:
+            return tuple(scan_cautions(self._frame.scan.info, self._frame.gaps))
+        stored = self.origin.stored
+        if stored is None or not self.hasVoxels:
             return ()
         scan = self._localScan()
-        scan = replace(scan, info=self.storedOrigin.infoAt(scan.affine))
+        scan = replace(scan, info=stored.infoAt(scan.affine))
         return tuple(scan_cautions(scan.info, find_gaps(scan)))
+
+    def qualityLine(self, ofAnalysis: ScanQuality | None) -> str:
+        """As the analysis judged it, or else `prepare`. Empty while neither has."""
+        frame = self._frame
+        if frame is None:
+            return ofAnalysis.text if ofAnalysis else ""
+        quality = ofAnalysis
+        if quality is None and self._judged and self._judged[0] == frame.key:
+            quality = self._judged[1]
+        return quality_line(quality, frame.scan.info, frame.gaps) if quality else ""
 
     def frame(self, ownSlices: bool = False) -> Steps[Frame]:
         """The checked CT as it is now: its own voxels, or under a non-linear transform a copy on an even grid.
@@ -242,7 +192,8 @@ class Ct:
         while self._frame is None or (self._frame.key, self._frame.ownSlices) != (self.key(), ownSlices):
             self._frame = None
             self.check()
-            origin = yield from self.origin()
+            yield from self.origin.checkFile(self._localScan().voxels.shape, self._ownMatrix())
+            origin = yield from self.origin.read()
             key = self.key()
             matrix = self.parentMatrix()
             scan = self._localScan()
@@ -255,15 +206,18 @@ class Ct:
             self._onRead()
         return self._frame
 
-    def _localScan(self) -> Scan:
+    def _ownMatrix(self) -> np.ndarray:
         matrix = vtk.vtkMatrix4x4()
         self.volume.GetIJKToRASMatrix(matrix)
+        return np.asarray(FLIP @ slicer.util.arrayFromVTKMatrix(matrix))
+
+    def _localScan(self) -> Scan:
         voxels = np.zeros((0, 0, 0), np.int16)
         if self.hasVoxels:
             image = self.volume.GetImageData()
             values = vtk_to_numpy(image.GetPointData().GetScalars())
             voxels = values.reshape(image.GetDimensions()[::-1] + values.shape[1:])
-        return rightHanded(Scan(voxels, FLIP @ slicer.util.arrayFromVTKMatrix(matrix)))
+        return rightHanded(Scan(voxels, self._ownMatrix()))
 
     def _toWorld(self, points: np.ndarray, inverse: bool = False) -> np.ndarray:
         """(n, 3) LPS points through the parent transforms."""

@@ -12,6 +12,8 @@ from slicer.i18n import tr as _
 from lungtexture.errors import LungTextureError
 from LungTextureCADLib.jobs import Deferred, Signal
 from LungTextureCADLib.scene import nodes, views
+from LungTextureCADLib.scene.origin import hasOrigin
+from LungTextureCADLib.scene.overlap import OverlapGuard
 from LungTextureCADLib.scene.reading import SceneReading
 from LungTextureCADLib.worker.client import WorkerProcess
 from LungTextureCADLib.worker.runner import Runner
@@ -38,6 +40,8 @@ class Workspace(slicer.util.VTKObservationMixin):
         super().__init__()
         self.changed = Signal()
         self.failed = Signal()
+        self.unheard: list[Exception] = []  # from before there was a panel to show them
+        self._overlapGuard = OverlapGuard()
         self._adopt(WorkerProcess())
         self._readings: dict[Any, SceneReading] = {}
         self._tidying: Deferred | None = None
@@ -60,12 +64,14 @@ class Workspace(slicer.util.VTKObservationMixin):
         self.addObserver(scene, scene.StartCloseEvent, self._closeReadings)
         for event in (scene.NodeAddedEvent, scene.EndImportEvent, scene.EndCloseEvent):
             self.addObserver(scene, event, self._tidying.request)
+        self._overlapGuard.open()
         self._tidying.request()
 
     def close(self) -> None:
         """Stop the worker and leave the scene alone, until the next use."""
         self._closeReadings()
         self.removeObservers()
+        self._overlapGuard.removeObservers()
         self.runner.stop()
         if self._tidying:
             self._tidying.close()
@@ -91,6 +97,7 @@ class Workspace(slicer.util.VTKObservationMixin):
     def _report(self, error: Exception) -> None:
         if not self.failed.listeners:
             logging.error("LungTextureCAD: %s", error)
+            self.unheard.append(error)
         self.failed.emit(error)
 
     def _onNodeRemoved(self, *_event: Any) -> None:
@@ -103,6 +110,7 @@ class Workspace(slicer.util.VTKObservationMixin):
             self._tidying.request()
 
     def _closeReadings(self, *_event: Any) -> None:
+        self.unheard.clear()
         for volume in list(self._readings):
             self._closeReading(volume)
 
@@ -114,11 +122,14 @@ class Workspace(slicer.util.VTKObservationMixin):
         """Take up the readings of a scene that was opened, and remove those whose CT was deleted."""
         if nodes.sceneIsBusy():
             return
+        volumes = list(filter(hasOrigin, slicer.util.getNodesByClass("vtkMRMLVolumeNode")))
         for node in nodes.readingNodes():
-            volume = node.GetNodeReference(nodes.CT)
-            if volume is None:
+            if volume := node.GetNodeReference(nodes.CT):
+                volumes.append(volume)
+            else:
                 nodes.removeReading(node)
-            elif volume not in self._readings:
+        for volume in volumes:
+            if volume not in self._readings:
                 with suppress(LungTextureError):  # A later release's reading is refused when its CT is used.
                     self.reading(volume)
         self.removeObservers(self._onViewsChanged)

@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
@@ -14,7 +13,7 @@ from slicer.i18n import tr as _
 
 from lungtexture.errors import Cancelled, LungTextureError
 from LungTextureCADLib.jobs import Job, Signal
-from LungTextureCADLib.worker import protocol
+from LungTextureCADLib.worker import launch, protocol
 from LungTextureCADLib.worker.orders import HeldScan, Order
 from LungTextureCADLib.worker.runner import OnProgress
 
@@ -36,6 +35,7 @@ class WorkerProcess:
         self.deviceChanged = Signal()
         self._script = script
         self._process: Any = None
+        self._lastWords = ""  # on its standard error, since its last answer
         self._numbers = itertools.count()
         self._jobs: dict[int, tuple[Job, OnProgress]] = {}
         self._outbox: deque[Iterator[bytes]] = deque()
@@ -83,10 +83,10 @@ class WorkerProcess:
 
     def _start(self) -> None:
         process = qt.QProcess()
-        process.start(sys.executable, [str(self._script)])
+        process.start(launch.interpreter(), [str(self._script)])
         if not process.waitForStarted(START_WAIT_MS):
-            message = _("The analysis process could not be started ({reason}). Restart Slicer.")
-            raise LungTextureError(message.format(reason=process.errorString()))
+            raise launch.notStarted(process.errorString())
+        self._lastWords = ""
         self._process = process
         self._decoder = protocol.Decoder()
         for signal, slot in self._connections(process):
@@ -122,10 +122,10 @@ class WorkerProcess:
 
     def _onDeath(self, *_status: Any) -> None:
         self._log()
-        message = _(
-            "The analysis process stopped unexpectedly, perhaps for lack of memory. The scene is unchanged: try again."
-        )
-        self._end(LungTextureError(message))
+        message = _("The analysis process stopped unexpectedly. The scene is unchanged: try again.")
+        if self._lastWords:
+            message += "\n\n" + _("Its last output: {line}").format(line=self._lastWords)
+        self._end(protocol.WorkerFailed(message))
 
     def _cancel(self, number: int) -> None:
         if self._jobs.pop(number, None):
@@ -163,6 +163,7 @@ class WorkerProcess:
                 onProgress(reply.value)
             return
         del self._jobs[reply.number]
+        self._lastWords = ""
         if reply.kind == protocol.FAULT:
             # A CUDA error spoils the whole process.
             message = _("The analysis process failed and was stopped ({reason}). The scene is unchanged: try again.")
@@ -177,3 +178,4 @@ class WorkerProcess:
     def _log(self) -> None:
         if text := self._process.readAllStandardError().data().decode(errors="replace").strip():
             logging.info("LungTextureCAD worker: %s", text)
+            self._lastWords = text.splitlines()[-1]

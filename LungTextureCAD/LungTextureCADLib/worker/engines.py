@@ -3,9 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from lungtexture.errors import LungTextureError
 from lungtexture.models.tasks import TASKS
-from LungTextureCADLib.worker.protocol import EngineSettings
+from LungTextureCADLib.worker.protocol import EngineSettings, WorkerFailed
 
 if TYPE_CHECKING:
     from lungtexture.engine import Engine
@@ -37,7 +36,7 @@ def _requireTorch() -> None:
     try:
         importlib.import_module("torch")
     except (ImportError, OSError) as error:
-        raise LungTextureError(
+        raise WorkerFailed(
             f"PyTorch is not installed, or does not load ({error}). Press Install PyTorch in the panel, or install it "
             "again in the PyTorch Utils module."
         ) from error

@@ -10,11 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from lungtexture.errors import LungTextureError
 from lungtexture.scan.scan import Scan
 from LungTextureCADLib.worker.orders import Order
 
 CHUNK_BYTES = 1 << 20
 PROGRESS, RESULT, REFUSAL, FAULT = "progress", "result", "refusal", "fault"
+
+
+class WorkerFailed(LungTextureError):
+    """The worker cannot work, whatever it is asked."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from lungtexture.anatomy.quality import ScanQuality, scan_quality
 from lungtexture.errors import NoLungsError
 from lungtexture.measurement.corrections import with_edits
 from lungtexture.nodules import measure
@@ -21,7 +22,7 @@ from lungtexture.reading import Reading
 from lungtexture.records import to_plain
 from lungtexture.scan.hounsfield import AIR_HU, as_hounsfield, checked_scan
 from lungtexture.scan.scan import Identifiers, Scan, ScanInfo
-from LungTextureCADLib.blocks import LoadedCt, Maps, Runs, SceneState, flatten, wholeBox
+from LungTextureCADLib.blocks import FileFault, LoadedCt, Maps, Runs, SceneState, SeriesWanted, flatten, wholeBox
 from LungTextureCADLib.worker.orders import Call, HeldScan, Thread, service
 
 
@@ -31,9 +32,9 @@ def warmUp(call: Call) -> None:
 
 
 @service(Thread.OTHER)
-def prepare(call: Call, ct: HeldScan) -> None:
-    """Check and clean a scan ahead of its first use."""
-    _checked(ct)
+def prepare(call: Call, ct: HeldScan) -> ScanQuality:
+    """Check and clean a scan ahead of its first use, and judge what can be judged without its lungs."""
+    return scan_quality(_checked(ct))
 
 
 @service(Thread.OTHER)
@@ -56,10 +57,26 @@ def phantom(call: Call) -> LoadedCt:
 
 
 @service(Thread.OTHER)
-def describeDicom(call: Call, *paths: str) -> tuple[ScanInfo, Identifiers | None]:
-    from lungtexture.scan.dicom_headers import describe_dicom
+def describeDicom(
+    call: Call, paths: Sequence[str], instances: Sequence[str]
+) -> tuple[ScanInfo, Identifiers | None] | None:
+    from LungTextureCADLib.worker import sources
 
-    return describe_dicom(*paths)
+    return sources.describe(paths, instances)
+
+
+@service(Thread.OTHER)
+def findSeries(call: Call, ct: HeldScan, dicomToScan: np.ndarray, wanted: SeriesWanted) -> tuple[str, ...]:
+    from LungTextureCADLib.worker import sources
+
+    return sources.findSeries(Reading(_checked(ct), dicom_to_scan=dicomToScan), wanted)
+
+
+@service(Thread.OTHER)
+def checkFile(call: Call, path: str) -> FileFault | None:
+    from LungTextureCADLib.worker import sources
+
+    return sources.fileFault(Path(path))
 
 
 @service(Thread.OTHER)
@@ -206,4 +223,6 @@ def _mapped(scan: Scan, maps: Maps) -> PatternResult:
     edited = stale and (Runs.of(overlay).fingerprint, Runs.of(lungs).fingerprint) != maps.modelFingerprints
     patterns, honeycombing = split(overlay, HONEYCOMBING.key in maps.figures.assessed)
     result = PatternResult(patterns, lungs, replace(maps.figures, edited=edited), honeycombing, stale)
-    return with_edits(scan, result) if edited else result
+    if not edited:
+        return result
+    return with_edits(scan, replace(result, lungs=flatten([maps.modelLungs.layer()], box).voxels), lungs=lungs)

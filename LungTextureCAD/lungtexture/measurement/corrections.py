@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
+from lungtexture.anatomy.regions import LEFT_LUNG
 from lungtexture.errors import LungTextureError
 from lungtexture.measurement.volumes import Conditions, measure_maps
 from lungtexture.patterns.classes import HONEYCOMBING, NORMAL, PATTERNS
@@ -22,12 +23,17 @@ NEAREST_LUNG_MM = 3
 
 
 def with_edits(
-    scan: Scan, result: PatternResult, patterns: np.ndarray | None = None, honeycombing: np.ndarray | None = None
+    scan: Scan,
+    result: PatternResult,
+    patterns: np.ndarray | None = None,
+    honeycombing: np.ndarray | None = None,
+    lungs: np.ndarray | None = None,
 ) -> PatternResult:
     """The result with the reader's maps, which lie on the scan's grid, in place of its own. Its figures are stale.
 
     Where `honeycombing` is not 0 the lung becomes fibrosis. Without it, the result's honeycombing is kept wherever
-    there still is fibrosis.
+    there still is fibrosis. Lung without a pattern becomes normal, and a pattern painted beyond the result's lungs
+    joins the nearer one. Only `lungs` takes lung away.
     """
     patterns = result.patterns if patterns is None else patterns.astype(np.uint8, copy=False)
     if patterns.shape != scan.voxels.shape or patterns.max() > len(PATTERNS):
@@ -36,8 +42,15 @@ def with_edits(
         honeycombing = within_fibrosis(result.honeycombing, patterns)
     elif honeycombing.shape != scan.voxels.shape:
         raise LungTextureError("The honeycombing map must be on the CT's grid.")
-    overlay = joined(patterns, honeycombing)
-    lungs = _follow_edit(overlay, result.lungs, scan.spacing[::-1])
+    if lungs is not None and (lungs.shape != scan.voxels.shape or lungs.min() < 0 or lungs.max() > LEFT_LUNG):
+        raise LungTextureError(f"The lung map must be on the CT's grid, with values from 0 to {LEFT_LUNG}.")
+    overlay = patterns.copy() if honeycombing is None else joined(patterns, honeycombing)
+    lungs = np.array(result.lungs if lungs is None else lungs, np.uint8)
+    _join_painted(lungs, (overlay > 0) & (result.lungs == 0), scan.spacing[::-1])
+    for plane, sides in zip(overlay, lungs, strict=True):
+        plane[plane == 0] = NORMAL.value
+        plane[sides == 0] = 0
+    patterns = overlay
     figures = replace(result.figures, edited=True) if result.figures.has_volumes else result.figures
     if honeycombing is not None:
         patterns, honeycombing = split(overlay, HONEYCOMBING.key in figures.assessed)
@@ -82,18 +95,15 @@ def _without_nodules(scan: Scan, patterns: np.ndarray, nodules: Iterable[Scan]) 
     return cleared
 
 
-def _follow_edit(patterns: np.ndarray, lungs: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    """Erased voxels leave the lungs, and newly painted ones join the nearest lung."""
-    painted = patterns > 0
-    sides = lungs * painted
+def _join_painted(lungs: np.ndarray, painted: np.ndarray, spacing: np.ndarray) -> None:
+    """Add each painted voxel to the nearest lung, in place."""
     added = np.flatnonzero(painted & (lungs == 0))
     if len(added):
         steps = np.maximum(NEAREST_LUNG_MM // spacing, 1).astype(int)
         coarse = lungs[:: steps[0], :: steps[1], :: steps[2]]
         nearest = ndimage.distance_transform_edt(coarse == 0, spacing * steps, False, True)
         where = np.unravel_index(added, lungs.shape)
-        sides[where] = coarse[tuple(nearest)][tuple(index // step for index, step in zip(where, steps, strict=True))]
-    return np.asarray(sides)
+        lungs[where] = coarse[tuple(nearest)][tuple(index // step for index, step in zip(where, steps, strict=True))]
 
 
 def _keeping_history(row: SliceReading, before: SliceReading | None) -> SliceReading:
