@@ -26,12 +26,20 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCADLib/panel/scan.py
   LungTextureCADLib/panel/section.py
   LungTextureCADLib/panel/settings.py
+  LungTextureCADLib/panel/wheel.py
   LungTextureCADLib/samples.py
   LungTextureCADLib/scene/__init__.py
+  LungTextureCADLib/scene/kinds.py
+  LungTextureCADLib/scene/lungs.py
   LungTextureCADLib/scene/markers.py
   LungTextureCADLib/scene/nodes.py
+  LungTextureCADLib/scene/noduleRecords.py
   LungTextureCADLib/scene/nodules.py
+  LungTextureCADLib/scene/origin.py
+  LungTextureCADLib/scene/overlap.py
+  LungTextureCADLib/scene/overlay.py
   LungTextureCADLib/scene/patterns.py
+  LungTextureCADLib/scene/pose.py
   LungTextureCADLib/scene/reading.py
   LungTextureCADLib/scene/records.py
   LungTextureCADLib/scene/segments.py
@@ -44,12 +52,14 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCADLib/worker/__init__.py
   LungTextureCADLib/worker/client.py
   LungTextureCADLib/worker/engines.py
+  LungTextureCADLib/worker/launch.py
   LungTextureCADLib/worker/main.py
   LungTextureCADLib/worker/orders.py
   LungTextureCADLib/worker/protocol.py
   LungTextureCADLib/worker/runner.py
   LungTextureCADLib/worker/server.py
   LungTextureCADLib/worker/services.py
+  LungTextureCADLib/worker/sources.py
   lungtexture/__init__.py
   lungtexture/__main__.py
   lungtexture/anatomy/__init__.py

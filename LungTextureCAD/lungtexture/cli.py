@@ -69,6 +69,7 @@ def _add_analyze(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--corrected-honeycombing", type=Path, metavar="MAP", help="an edited honeycombing.nrrd; it counts as fibrosis"
     )
+    group.add_argument("--corrected-lungs", type=Path, metavar="MAP", help="an edited lungs.nrrd; it takes lung away")
     group.add_argument(
         "--slice-labels", type=Path, metavar="CSV", help="a table of s_mm,label, such as an edited slices.csv"
     )

@@ -104,14 +104,20 @@ class Reading:
     def overall_suggestion(self) -> Suggestion | None:
         return overall([nodule.findings for nodule in self.nodules], self.guideline, self.marks)
 
-    def with_edited_maps(self, patterns: np.ndarray | None = None, honeycombing: np.ndarray | None = None) -> "Reading":
+    def with_edited_maps(
+        self,
+        patterns: np.ndarray | None = None,
+        honeycombing: np.ndarray | None = None,
+        lungs: np.ndarray | None = None,
+    ) -> "Reading":
         """With the reader's maps in place of the model's.
 
         Args:
-            patterns: on the scan's grid, with the values of patterns.nrrd.
+            patterns: on the scan's grid, with the values of patterns.nrrd. Lung that it leaves at 0 is normal.
             honeycombing: on the scan's grid. What it marks becomes fibrosis.
+            lungs: on the scan's grid, with the values of lungs.nrrd. Only this takes lung away.
         """
-        return replace(self, mapped=with_edits(self.scan, _analysed(self.mapped), patterns, honeycombing))
+        return replace(self, mapped=with_edits(self.scan, _analysed(self.mapped), patterns, honeycombing, lungs))
 
     def with_slice_labels(self, labels: Iterable[tuple[float, str | None]]) -> "Reading":
         """With the reader's labels: pairs of a slice's S in mm, and a pattern's key or None to take it back."""

@@ -81,7 +81,7 @@ def test_a_result_folder_is_measured_again_to_its_own_figures_and_replaced(tmp_p
     folder = shutil.copytree(RESULT, tmp_path / "result")
     assert read_summary(folder) == SUMMARY
     corrections = "--corrected", RESULT / "patterns.nrrd", "--slice-labels", RESULT / "slices.csv"
-    run("analyze", CT, "--out", folder, *corrections)
+    run("analyze", CT, "--out", folder, *corrections, "--corrected-lungs", RESULT / "lungs.nrrd")
     summary = read_summary(folder)
     assert {path.name for path in folder.iterdir()} == {*summary["files"], "summary.json"}
     assert "nodules.nrrd" not in summary["files"]

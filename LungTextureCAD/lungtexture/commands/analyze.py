@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from lungtexture.anatomy.regions import LEFT_LUNG
 from lungtexture.commands.common import points_table, scan_marks, start_engine, tell_of_kept
 from lungtexture.errors import LungTextureError
 from lungtexture.export.findings import findings_text
 from lungtexture.export.results import check_result_folder, write_results
 from lungtexture.export.training_case import check_training_case, save_training_case
-from lungtexture.measurement.map_checks import check_honeycombing_map, check_pattern_map
+from lungtexture.measurement.map_checks import check_honeycombing_map, check_lung_map, check_pattern_map
 from lungtexture.nodules.clicks import clicks_in
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.patterns.classes import BY_KEY, HONEYCOMBING
@@ -32,7 +33,13 @@ def run(options: argparse.Namespace) -> int:
     source = choose_source(options.ct, options.series)
     if "dicom" in options.extras and not source.is_dicom:
         raise LungTextureError(f"{source.path.name} is not DICOM, so there is no study to add to. Leave out --dicom.")
-    inputs = (options.nodules, options.slice_labels, options.corrected, options.corrected_honeycombing)
+    inputs = (
+        options.nodules,
+        options.slice_labels,
+        options.corrected,
+        options.corrected_honeycombing,
+        options.corrected_lungs,
+    )
     kept = check_result_folder(options.out, options.extras, table is not None, list(filter(None, inputs)))
     with ThreadPoolExecutor(1) as reader:
         voxels = reader.submit(read_source, source)
@@ -60,10 +67,10 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _corrected(reading: Reading, options: argparse.Namespace) -> Reading:
-    if not (reading.mapped and (options.corrected or options.corrected_honeycombing)):
+    if not (reading.mapped and (options.corrected or options.corrected_honeycombing or options.corrected_lungs)):
         return reading
     scan = reading.scan
-    patterns = honeycombing = None
+    patterns = honeycombing = edited_lungs = None
     if path := options.corrected:
         overlay = _on_grid_of(scan, _edited_map(path, "pattern", HONEYCOMBING.value))
         check_pattern_map(scan, reading.mapped.lungs, overlay, path.name)
@@ -74,7 +81,10 @@ def _corrected(reading: Reading, options: argparse.Namespace) -> Reading:
         if edited.voxels.any():
             lungs = reading.mapped.lungs if patterns is None else reading.mapped.lungs | patterns
             check_honeycombing_map(scan, lungs, honeycombing, path.name)
-    return reading.with_edited_maps(patterns, honeycombing)
+    if path := options.corrected_lungs:
+        edited_lungs = _on_grid_of(scan, _edited_map(path, "lung", LEFT_LUNG))
+        check_lung_map(scan, reading.mapped.lungs, edited_lungs, path.name)
+    return reading.with_edited_maps(patterns, honeycombing, edited_lungs)
 
 
 def _slice_labels(path: Path) -> list[tuple[float, str]]:

@@ -114,7 +114,7 @@ def _slices_with_lung(scan: Scan, acquired: Acquired, lung_voxels: np.ndarray) -
 
 
 def _no_lung() -> NoLungsError:
-    return NoLungsError("The map holds no lung. Undo the edit, or run the analysis again.")
+    return NoLungsError("The map holds no lung. Undo the last edit of the lungs.")
 
 
 def _relative_heights(acquired: Acquired, with_lung: np.ndarray) -> np.ndarray:

@@ -23,17 +23,21 @@ _SAMPLED_SLICES = 12
 def check_pattern_map(scan: Scan, lungs: np.ndarray, patterns: np.ndarray, name: str) -> None:
     """Both maps lie on the scan's grid. One that only erases, or marks only disease, lies within the lungs."""
     drawn = patterns > 0
-    if not drawn.any():
-        raise _of_another_scan(name)
     lung = lungs > 0
     sides = lungs[drawn & lung]
     if RIGHT_LUNG in sides and LEFT_LUNG in sides and np.mean(patterns[drawn & lung] == sides) >= WHOLLY:
         raise LungTextureError(f"{name} is not a pattern map, but one of the right and left lung. Give patterns.nrrd.")
-    within, shared_outline = _agreement(scan, lung, drawn)
-    if within < WHOLLY and shared_outline < LEAST_SHARED_OUTLINE:
-        raise _of_another_scan(name)
+    check_lung_map(scan, lungs, patterns, name)
     if len(sides) < LEAST_COVERED * np.count_nonzero(lung) and (patterns == NORMAL.value).any():
         raise LungTextureError(f"{name} is not a pattern map: it leaves out most of the lungs. Give patterns.nrrd.")
+
+
+def check_lung_map(scan: Scan, lungs: np.ndarray, edited: np.ndarray, name: str) -> None:
+    if not edited.any():
+        raise _of_another_scan(name)
+    within, shared_outline = _agreement(scan, lungs > 0, edited > 0)
+    if within < WHOLLY and shared_outline < LEAST_SHARED_OUTLINE:
+        raise _of_another_scan(name)
 
 
 def check_honeycombing_map(scan: Scan, lungs: np.ndarray, honeycombing: np.ndarray, name: str) -> None:
