@@ -14,6 +14,7 @@ from lungtexture.anatomy.quality import ScanQuality, scan_quality, with_lungs_ju
 from lungtexture.errors import NoLungsError
 from lungtexture.models.runtime import Model
 from lungtexture.patterns.classes import NORMAL
+from lungtexture.patterns.dense_lung import settle_dense_lung
 from lungtexture.patterns.lung_pieces import find_lungs, remove_strays
 from lungtexture.patterns.maps import Drawn, draw_maps
 from lungtexture.patterns.segmenter import FIXED_SIDES, Progress, Stack, padded_logits, segment, segmenter_settings
@@ -88,6 +89,7 @@ def _draw(stack: Stack, model: Model, batch: int, progress: Progress) -> Drawn:
         # Padding right beside a lung, as in a tight crop, would change how that lung is read.
         roomy = all(side.stop < size for side, size in zip(box[1:], slices.voxels.shape[1:], strict=True))
         logits = segment(stack, box, model, batch, stage(progress, SCOUTED, SEGMENTED), may_pad=roomy)
+        settle_dense_lung(logits, float(slices.spacing[2]))
         remove_strays(slices, logits)
         return draw_maps(stack, logits, settings.smoothing_mm, 2 * batch, stage(progress, SEGMENTED, 1))
 
