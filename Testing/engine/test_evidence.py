@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from ct_files import strided
 
@@ -14,6 +15,7 @@ from lungtexture.models.manifest import Manifest, bundled_model, manifest_path, 
 from lungtexture.nodules.cube import Cube
 from lungtexture.reading import Reading
 from lungtexture.training.evidence import FEWEST_PATIENTS, Answer, ScoredModels, checked_classes, record
+from lungtexture.training.patterns.evaluate_series import enclosed
 from lungtexture.training.provenance import OWN_DATA, PLAIN_TERMS, Origin, credit_for
 
 SAVED = "case-0123456789ab"
@@ -67,7 +69,8 @@ def test_a_child_is_not_scored_on_its_parents_patients(tmp_path):
     child = Origin(None, [], ["mine"], parent).manifest(
         "nodules", "child", parent.architecture, parent.outputs, parent.classes, Cube()
     )
-    models = scored(copy_of("nodules", tmp_path, training_patients=child.training_patients), "nodules")
+    patients = {"training_patients": child.training_patients, "outline_only_patients": child.outline_only_patients}
+    models = scored(copy_of("nodules", tmp_path, **patients), "nodules")
     assert not any(map(models.not_trained_on, ("mine", "LIDC-IDRI-0005", "LIDC-IDRI-0132_22057")))
     assert models.not_trained_on("someone else") and models.surely_held_out
 
@@ -117,3 +120,11 @@ def test_a_later_table_of_cases_is_refused(tmp_path):
     (tmp_path / "cases.csv").write_text("id,format_version\na,2\n")
     with pytest.raises(LungTextureError, match="format version 2"):
         read_case_table(tmp_path / "cases.csv")
+
+
+def test_a_reference_contour_that_is_stored_twice_is_no_hole():
+    lung, hole = np.zeros((2, 20, 20), bool)
+    lung[2:18, 2:18] = hole[8:11, 8:11] = True
+    again = lung.copy()
+    again[2, 2] = False
+    assert np.array_equal(enclosed([lung, again, hole]), lung & ~hole)

@@ -24,6 +24,7 @@ SLAB_SLICES = 3
 WIDE_LEVEL_SHARE = 0.3
 """Slabs lie where the lungs have this share of their largest section."""
 CONTOUR_ZOOM = 6
+SAME_CONTOUR_DICE = 0.9
 PERCENT = 100
 UNSEEN_VARIANTS = range(1, 9)
 """Training draws its texture tiles from variant 1000 on."""
@@ -157,13 +158,22 @@ def _contoured(path: Path, name: str, scan: Scan) -> np.ndarray:
     for roi in structures.ROIContourSequence:
         if roi.ReferencedROINumber not in numbers:
             continue
-        mask = np.zeros_like(union)
+        polygons = defaultdict(list)
         for contour in roi.ContourSequence:
             points = scan.to_index(np.reshape(contour.ContourData, (-1, 3)).astype(float))
-            level = round(points[0, 2])
-            mask[level] ^= _polygon(points[:, :2], mask[level].shape)  # A contour inside another is a hole.
-        union |= mask
+            polygons[round(points[0, 2])].append(_polygon(points[:, :2], union.shape[1:]))
+        for level, on_slice in polygons.items():
+            union[level] |= enclosed(on_slice)
     return union
+
+
+def enclosed(polygons: list[np.ndarray]) -> np.ndarray:
+    """A contour inside another is a hole. One that is stored again, as planning systems do, counts once."""
+    distinct: list[np.ndarray] = []
+    for polygon in polygons:
+        if all((dice(overlap(polygon, other)) or 0) < SAME_CONTOUR_DICE for other in distinct):
+            distinct.append(polygon)
+    return np.asarray(np.logical_xor.reduce(distinct))
 
 
 def _polygon(corners: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
