@@ -57,6 +57,16 @@ def test_an_impossible_scan_is_refused_with_its_cause(reader, phantom):
     assert "head first and feet first" in reader.message() and node_ids() == before and reader.figures is None
 
 
+def test_a_point_in_a_head_gives_no_report(reader):
+    distance = np.hypot(*np.ogrid[-120:120:2, -120:120:2])
+    hu = np.select([distance < 12, distance < 80, distance < 88, distance < 94], [-1000, 35, 1200, 40], -1000)
+    hu = hu + np.random.default_rng(0).normal(0, 5, (4, 120, 120))
+    reader.add(Scan(hu.astype(np.int16), np.diag([2.0, 2.0, 5.0, 1.0])))
+    reader.logic.addNodule(reader.ct, (-160, -120, 5))
+    with pytest.raises(LungTextureError, match="No lungs"):
+        reader.logic.findingsText(reader.ct)
+
+
 def test_a_file_that_slicer_read_by_a_guess_is_refused_until_its_geometry_is_set(reader, phantom, tmp_path):
     voxels = phantom.scan.voxels
     header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 336 256 112\nendian: little\nencoding: raw\n\n"

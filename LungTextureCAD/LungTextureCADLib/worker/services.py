@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from lungtexture.anatomy.plausibility import plainly_shows_lungs
 from lungtexture.anatomy.quality import ScanQuality, scan_quality
 from lungtexture.errors import NoLungsError
 from lungtexture.measurement.corrections import with_edits
@@ -143,42 +144,42 @@ def planes(call: Call, raw: Scan, centre: Sequence[float], mask: Scan | None) ->
 def findingsText(call: Call, ct: HeldScan, state: SceneState) -> str:
     from lungtexture.export.findings import findings_text
 
-    return findings_text(_reading(ct, state))
+    return findings_text(_exported(call, ct, state))
 
 
 @service(Thread.OTHER)
 def exportResults(call: Call, ct: HeldScan, state: SceneState, folder: Path) -> list[Path]:
     from lungtexture.export.results import write_results
 
-    return write_results(_reading(ct, state), folder)
+    return write_results(_exported(call, ct, state), folder)
 
 
 @service(Thread.OTHER)
 def exportReport(call: Call, ct: HeldScan, state: SceneState, path: Path) -> None:
     from lungtexture.export.report import write_report
 
-    write_report(_reading(ct, state), path)
+    write_report(_exported(call, ct, state), path)
 
 
 @service(Thread.OTHER)
 def reportHtml(call: Call, ct: HeldScan, state: SceneState) -> str:
     from lungtexture.export.report import report_html
 
-    return report_html(_reading(ct, state))
+    return report_html(_exported(call, ct, state))
 
 
 @service(Thread.OTHER)
 def exportDicom(call: Call, ct: HeldScan, state: SceneState, folder: Path) -> list[Path]:
     from lungtexture.export.dicom import write_dicom
 
-    return write_dicom(_reading(ct, state), folder)
+    return write_dicom(_exported(call, ct, state), folder)
 
 
 @service(Thread.OTHER)
 def saveTrainingCase(call: Call, ct: HeldScan, state: SceneState, folder: Path, patient: str | None) -> str:
     from lungtexture.export.training_case import save_training_case
 
-    return save_training_case(_reading(ct, state), folder, patient)
+    return save_training_case(_exported(call, ct, state), folder, patient)
 
 
 @service(Thread.MODELS)
@@ -204,6 +205,13 @@ def _checked(ct: HeldScan) -> Scan:
         ct.scan = checked_scan(ct.scan.voxels, ct.scan.affine, ct.scan.info, reuse=True)
         ct.checked = True
     return ct.scan
+
+
+def _exported(call: Call, ct: HeldScan, state: SceneState) -> Reading:
+    """A click sees only its neighbourhood, so a scan that was never analysed may yet be no chest."""
+    if not state.maps and not plainly_shows_lungs(_checked(ct)):
+        call.engine().read(_checked(ct), patterns=False)
+    return _reading(ct, state)
 
 
 def _reading(ct: HeldScan, state: SceneState) -> Reading:
