@@ -147,6 +147,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/patterns/__init__.py
   lungtexture/patterns/analysis.py
   lungtexture/patterns/classes.py
+  lungtexture/patterns/dense_lung.py
   lungtexture/patterns/figures.py
   lungtexture/patterns/lung_pieces.py
   lungtexture/patterns/maps.py
@@ -259,6 +260,8 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/LungTextureCAD.png
   Resources/Terminology/LungTextureCAD.term.json
   Resources/UI/LungTextureCAD.ui
+  lungtexture/models/bundled/nodule-paper.json
+  lungtexture/models/bundled/nodule-paper.pt
   lungtexture/models/bundled/nodules.json
   lungtexture/models/bundled/nodules.pt
   lungtexture/models/bundled/patterns.json

@@ -9,7 +9,7 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError
-from lungtexture.models.manifest import read_manifest
+from lungtexture.models.manifest import PAPER, model_file, read_manifest
 from lungtexture.patterns.classes import NORMAL
 from lungtexture.patterns.result import PatternFigures, SliceReading
 from LungTextureCADLib import exports
@@ -62,8 +62,11 @@ class Logic(NoduleCalls):
         self.runner.settings = replace(self.runner.settings, device=device)
 
     def useModel(self, path: PathLike, onDone: OnDone = None) -> Any:
-        """Switch to a model that `lungtexture train` made, for the task that its manifest names."""
-        return self._finish(Task(self._useModel(Path(path).absolute())), onDone)
+        """Switch to a model that `lungtexture train` made, for the task that its manifest names.
+
+        "paper" in place of a path is the bundled network of the nodule paper.
+        """
+        return self._finish(Task(self._useModel(PAPER if path == PAPER else str(Path(path).absolute()))), onDone)
 
     def useBundledModels(self) -> None:
         """Go back to the shipped model for every task."""
@@ -267,10 +270,10 @@ class Logic(NoduleCalls):
         views.show(volume)
         return volume
 
-    def _useModel(self, path: Path) -> Steps[None]:
-        task = read_manifest(path).task
+    def _useModel(self, choice: str) -> Steps[None]:
+        task = read_manifest(model_file(choice)).task
         before = self.runner.settings.models.get(task)
-        self.runner.settings = self.runner.settings.withModel(task, str(path))
+        self.runner.settings = self.runner.settings.withModel(task, choice)
         try:
             yield from ask(self.runner, services.warmUp())
         except WorkerFailed:

@@ -120,4 +120,7 @@ def _add_nodule_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_model_option(parser: argparse._ActionsContainer, task: Task) -> None:
-    parser.add_argument(task.option, type=Path, metavar="MODEL.pt", help="a model from a source that you trust")
+    choices = "a model from a source that you trust"
+    if task is NODULE_TASK:
+        choices += ", or 'paper' for the nodule paper's network"
+    parser.add_argument(task.option, type=Path, metavar="MODEL.pt", help=choices)

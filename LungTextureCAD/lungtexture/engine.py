@@ -12,7 +12,7 @@ from lungtexture.anatomy.coverage import lungs_are_cut_off
 from lungtexture.anatomy.plausibility import plainly_shows_lungs
 from lungtexture.errors import LungTextureError
 from lungtexture.measurement.volumes import Conditions, measure_maps
-from lungtexture.models.manifest import Manifest, bundled_model, read_manifest
+from lungtexture.models.manifest import Manifest, bundled_model, model_file, read_manifest
 from lungtexture.models.runtime import Device, Model, NotANumberError, choose_device, fast_dtype, load_model
 from lungtexture.models.tasks import NODULE_TASK, PATTERN_TASK, TASKS, Task
 from lungtexture.nodules.analysis import read_nodule, warm_up_nodules
@@ -63,13 +63,14 @@ class Engine:
     Args:
         device: "cpu", "cuda", or "auto" for a GPU if a trial run on it succeeds.
         models: `pattern_model` and `nodule_model`, each the path of a .pt file with its manifest beside it. By
-            default the bundled ones. A model file is code: take one only from a source that you trust.
+            default the bundled ones; `nodule_model="paper"` is the nodule paper's network. A model file is code: take
+            one only from a source that you trust.
     """
 
     def __init__(self, device: str = "auto", **models: str | Path | None) -> None:
         self.models: dict[Task, Path] = {}
         for task in TASKS.values():
-            path = Path(models.pop(task.argument, None) or bundled_model(task.key))
+            path = model_file(models.pop(task.argument, None) or bundled_model(task.key))
             _CHECKS[task](read_manifest(path, task.key))
             self.models[task] = path
         if models:

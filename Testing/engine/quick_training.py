@@ -3,7 +3,7 @@
 import pytest
 
 from lungtexture.simulation import textures
-from lungtexture.training.nodules import fit
+from lungtexture.training.nodules import fit_outliner
 from lungtexture.training.patterns import paper, recipe
 from lungtexture.training.patterns.augment import CHEST_PIXELS
 
@@ -15,4 +15,4 @@ def quick_training(monkeypatch):
     monkeypatch.setattr(textures, "tile", lambda texture, variant: tile(texture, 0))
     monkeypatch.setitem(recipe.BATCHES, "cpu", {CHEST_PIXELS: 1, 96: 6})
     monkeypatch.setitem(paper.BATCH, "cpu", 2)
-    monkeypatch.setitem(fit._BATCH, "cpu", 2)
+    monkeypatch.setitem(fit_outliner._BATCH, "cpu", 2)

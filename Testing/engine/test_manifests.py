@@ -161,7 +161,7 @@ def test_slice_context_is_the_nearest_slices_below_and_above(tmp_path, engine, s
         ("patterns", {"windows_hu": [[200, -200]]}, {}, "not a window"),
         ("patterns", {"slice_offsets_mm": [-5, 0, 5]}, {}, "refuses the input"),
         ("nodules", {}, {"classes": {"solid": "real", "cystic": "real"}}, "class cystic"),
-        ("nodules", {}, {"outputs": (*TEXTURE_NAMES, "other")}, "fewer outputs"),
+        ("nodules", {}, {"outputs": (*TEXTURE_NAMES, "spiculated", "other")}, "fewer outputs"),
         ("nodules", {"spacing_mm": 2.0}, {}, "not a whole number from 8 to 30"),
         ("nodules", {"cube_voxels": 48}, {}, "does not fit its manifest"),
     ],
@@ -180,16 +180,18 @@ def test_a_nodule_models_order_cube_and_window_are_obeyed(tmp_path, engine, phan
         return torch.nn.functional.pad(maps, (4,) * 6, value=-9), presence, texture.flip(1)
 
     settings = {"cube_voxels": 72, "window_hu": (-1000, 1800)}
-    other = wrapped(tmp_path, "nodules", wider, settings, outputs=TEXTURE_NAMES[::-1])
+    other = wrapped(tmp_path, "nodules", wider, settings, outputs=("spiculated", *TEXTURE_NAMES[::-1]))
     for nodule in phantom.nodules:
         found, expected = (each.read_nodule(phantom.scan, nodule.point).findings for each in (other, engine))
         assert found.probabilities == pytest.approx(expected.probabilities, abs=0.01)
         assert found.diameter_mm == pytest.approx(expected.diameter_mm, abs=0.1)
+        assert found.spiculation_probability == pytest.approx(expected.spiculation_probability, abs=0.01)
         assert found.cube_mm == pytest.approx(72 * 0.7)
 
 
-def test_a_nodule_models_spacing_is_obeyed(tmp_path, engine, phantom):
+def test_a_nodule_models_spacing_is_obeyed(tmp_path, engine, phantom, monkeypatch):
     """On a scan shrunk to its spacing, it sees the cube that the usual model sees on the scan itself."""
+    monkeypatch.setattr("lungtexture.nodules.analysis.ordinary_sigma_mm", lambda scan, point: 0.0)
     shrink, point = 0.5 / 0.7, np.array(phantom.nodules[1].point) + 0.2
     small = Scan(phantom.scan.voxels, np.diag([shrink] * 3 + [1]) @ phantom.scan.affine)
     other = Engine("cpu", nodule_model=copied("nodules", tmp_path, {"spacing_mm": 0.5}))

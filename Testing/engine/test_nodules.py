@@ -55,6 +55,13 @@ def test_the_phantoms_nodules_get_their_textures_and_sizes_from_any_click_inside
             assert not (findings.calcified or findings.cut_off or findings.forced)
 
 
+def test_the_papers_network_is_bundled_as_a_choice(phantom):
+    paper = Engine("cpu", nodule_model="paper")
+    for nodule in (phantom.nodules[0], phantom.nodules[2]):
+        findings = paper.read_nodule(phantom.scan, nodule.point).findings
+        assert (findings.texture, findings.model.name) == (nodule.texture, "nodule-paper")
+
+
 def test_the_phantoms_solid_part_is_measured(engine, phantom):
     nodule = next(nodule for nodule in phantom.nodules if nodule.texture == "part-solid")
     assert engine.read_nodule(phantom.scan, nodule.point).findings.solid_diameter_mm == pytest.approx(7.6, abs=1.2)
@@ -74,6 +81,21 @@ def test_a_nodule_with_a_clear_solid_part_is_never_non_solid_and_keeps_its_proba
     assert (cored.texture, cored.runner_up) == ("part-solid", "non-solid")
     assert cored.probabilities == pure.probabilities
     assert cored.spiculation_probability is None
+
+
+def test_a_click_on_the_rim_that_the_model_turns_down_is_tried_further_in(phantom):
+    model = load_model(bundled_model("nodules"), "nodules", choose_device("cpu"))
+
+    def sure_only_within_tissue(cube):
+        maps, presence, outputs = model(cube)
+        within = cube[0, 0, 29:36, 29:36, 29:36].mean() > 0.6
+        return maps, presence if within else torch.tensor([-9.0]), outputs
+
+    timid = Model(sure_only_within_tissue, model.manifest, model.device, model.dtype)
+    nodule = phantom.nodules[2]
+    rim, beside = (read_nodule(phantom.scan, np.add(nodule.point, (mm, 0, 0)), timid).findings for mm in (6, 11))
+    assert rim.centre == pytest.approx(nodule.point, abs=2)
+    assert (rim.texture, beside.texture) == ("solid", "none")
 
 
 def test_a_nodule_without_ground_glass_is_never_part_solid(phantom):
@@ -147,6 +169,7 @@ def test_the_real_nodule_is_solid(engine, lidc):
     assert findings.texture == "solid"
     assert 24 < findings.diameter_mm < 33
     assert not (findings.calcified or findings.cut_off or findings.gapped or findings.cavity)
+    assert findings.spiculated
 
 
 def test_real_lung_chest_wall_heart_and_air_are_no_nodule(engine, lidc):

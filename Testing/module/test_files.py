@@ -148,6 +148,19 @@ def test_a_batch_takes_files_and_the_database_and_leaves_the_scene_alone(reader,
     ui.batchSection.collapsed = True
 
 
+def test_the_panel_types_nodules_with_the_papers_network_until_told_otherwise(reader, phantom):
+    point = phantom.nodules[2].point
+    reader.add(slab_around(phantom.scan, point[2]))
+    reader.ui.settingsSection.collapsed = False
+    reader.press("paperButton")
+    assert "paper's network" in reader.ui.deviceLabel.text and not reader.ui.paperButton.enabled
+    findings = reader.logic.addNodule(reader.ct, (-point[0], -point[1], point[2])).findings
+    assert (findings.model.name, findings.texture) == ("nodule-paper", "solid")
+    reader.press("bundledButton")
+    assert reader.ui.paperButton.enabled and not reader.logic.runner.settings.models
+    reader.ui.settingsSection.collapsed = True
+
+
 def test_the_panel_switches_to_another_model_and_refuses_a_damaged_one(reader, phantom, tmp_path):
     reader.add(slab_around(phantom.scan, 0))
     manifest = json.loads(bundled_model("patterns").with_suffix(".json").read_bytes())

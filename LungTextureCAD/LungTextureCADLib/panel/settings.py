@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError
 from lungtexture.export.wording import DISCLAIMER
+from lungtexture.models.manifest import PAPER
 from lungtexture.models.tasks import TASKS
 from LungTextureCADLib import installer
 from LungTextureCADLib.jobs import Job
@@ -26,6 +27,7 @@ class SettingsSection(Section):
         self.onClick(ui.installButton, self.offerTorch)
         self.onClick(ui.cpuCheckBox, self._onForceCpu)
         self.onClick(ui.modelButton, self._onChooseModel)
+        self.onClick(ui.paperButton, self._onPaper)
         self.onClick(ui.bundledButton, self._onBundled)
         ui.disclaimerLabel.text = DISCLAIMER
         self._torchReady = installer.torchIsReady()
@@ -40,12 +42,12 @@ class SettingsSection(Section):
         ui.cpuCheckBox.checked = settings.device == "cpu"
         waiting = _("starting…") if self._torchReady else _("none until PyTorch is installed")
         lines = [_("Device: {device}").format(device=self.logic.device or waiting)]
-        own = [Path(path).name for path in settings.models.values()]
-        lines += [_("Your own model: {name}").format(name=name) for name in own]
-        ui.deviceLabel.text = "\n".join(lines)
+        ui.deviceLabel.text = "\n".join([*lines, *map(_described, settings.models.values())])
         self.disable(self.panel.busy, ui.modelButton, ui.cpuCheckBox)
-        chosen = own or _savedModels()
-        self.disable(self.panel.busy if chosen else _("The bundled models are in use."), ui.bundledButton)
+        paperInUse = PAPER in settings.models.values()
+        self.disable(_("The paper's network is in use.") if paperInUse else self.panel.busy, ui.paperButton)
+        chosen = settings.models or _savedModels()
+        self.disable(self.panel.busy if chosen else _("The standard models are in use."), ui.bundledButton)
 
     def warmUp(self) -> None:
         self._torchReady = installer.torchIsReady()
@@ -73,21 +75,34 @@ class SettingsSection(Section):
         self.warmUp()
 
     def _onChooseModel(self) -> None:
-        def chosen(job: Job) -> None:
-            job.result()
-            for task, own in self.logic.runner.settings.models.items():
-                qt.QSettings().setValue(MODELS[task], own)
-
         title = _("Choose a model from a source that you trust")
         path = self.offerTorch() and qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), title, "", "*.pt")
         if path:
-            self.panel.start(_("Loading the model"), partial(self.logic.useModel, path), chosen)
+            self._use(path)
+
+    def _onPaper(self) -> None:
+        if self.offerTorch():
+            self._use(PAPER)
+
+    def _use(self, choice: str) -> None:
+        def chosen(job: Job) -> None:
+            job.result()
+            for task, model in self.logic.runner.settings.models.items():
+                qt.QSettings().setValue(MODELS[task], model)
+
+        self.panel.start(_("Loading the model"), partial(self.logic.useModel, choice), chosen)
 
     def _onBundled(self) -> None:
         self.logic.useBundledModels()
         for key in MODELS.values():
             qt.QSettings().setValue(key, "")
         self.warmUp()
+
+
+def _described(choice: str) -> str:
+    if choice == PAPER:
+        return _("Nodule texture: the paper's network")
+    return _("Your own model: {name}").format(name=Path(choice).name)
 
 
 def _savedModels() -> list[str]:

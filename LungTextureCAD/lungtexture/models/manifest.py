@@ -17,6 +17,8 @@ T = TypeVar("T")
 FORMAT_VERSION = 2
 REAL = "real"
 SIMULATION = "simulation"
+PAPER = "paper"
+"""In place of a path: the bundled network of the nodule paper."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,11 @@ class Manifest:
 def bundled_model(task: str) -> Path:
     """The shipped model for a key of TASKS."""
     return Path(__file__).parent / "bundled" / f"{task}.pt"
+
+
+def model_file(choice: str | Path) -> Path:
+    """For a path, or PAPER."""
+    return bundled_model("nodules").with_stem("nodule-paper") if str(choice) == PAPER else Path(choice)
 
 
 def manifest_path(model: Path) -> Path:

@@ -15,7 +15,7 @@ from lungtexture.nodules.classes import TEXTURE_NAMES
 from lungtexture.nodules.cube import SPICULATED, cube_affine, cube_of, windowed
 from lungtexture.nodules.noise import smoothed
 from lungtexture.nodules.sections import axial_axes
-from lungtexture.scan.crops import bounding_box, crop, crop_around
+from lungtexture.scan.crops import bounding_box, crop, crop_around, voxel_points
 from lungtexture.scan.scan import Scan
 
 WIDE_ZOOM = 2
@@ -33,6 +33,8 @@ _SMALLEST_MASS_MM = 25.0
 _SOFT_TISSUE_HU = -200
 _TISSUE_REACH_MM = 6
 """A click lies deep in tissue if the median within this reach is above that density."""
+_INWARD_MM, _BULK_SIGMA_MM = 7.0, 2.5
+_SOFT_TISSUE_TOP_HU, _BULK_ABOVE_HU, _LEAST_RISE_HU = 50, -450, 30
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,23 @@ class Viewer:
     sigma_mm: float
 
     def find(self, click: np.ndarray, force: bool) -> Look:
-        """The last look at the object under a click. Unless forced, a hopeless click gets only one."""
+        """The last look at the object under a click.
+
+        On the rim of a large nodule the model may see only a spur. So where it finds none, it tries further in.
+        """
+        look = self._find_at(click, force)
+        if look.found:
+            return look
+        inward = _densest_beside(self.near, click)
+        if inward is None:
+            return look
+        again = self._find_at(inward, force=False)
+        if again.found and _nearest(again.outline, click)[1] <= _CLICK_SLACK_MM:
+            return again
+        return look
+
+    def _find_at(self, click: np.ndarray, force: bool) -> Look:
+        """Unless forced, a hopeless click gets only one look."""
         fine = self._settle(click, 1, force)
         may_be_mass = fine.at_edge if fine.found else _deep_in_tissue(self.near, click)
         if not may_be_mass:
@@ -134,6 +152,19 @@ class Viewer:
 def _deep_in_tissue(near: Scan, click: np.ndarray) -> bool:
     """From within a large mass, the usual cube shows too little of its edge to tell it from the chest wall."""
     return bool(np.median(crop_around(near, click, _TISSUE_REACH_MM).voxels) > _SOFT_TISSUE_HU)
+
+
+def _densest_beside(near: Scan, click: np.ndarray) -> np.ndarray | None:
+    """The middle of the bulk that a click lies at the edge of, if there is one."""
+    region = crop_around(near, click, _INWARD_MM + 2 * _BULK_SIGMA_MM)
+    hu = region.voxels.clip(max=_SOFT_TISSUE_TOP_HU)
+    bulk = ndimage.gaussian_filter(hu, _BULK_SIGMA_MM / region.spacing[::-1], output=np.float32)
+    points = voxel_points(region)
+    distances = np.linalg.norm(points - click, axis=-1)
+    densest = np.unravel_index(np.where(distances <= _INWARD_MM, bulk, -np.inf).argmax(), bulk.shape)
+    if bulk[densest] < _BULK_ABOVE_HU or bulk[densest] - bulk.flat[distances.argmin()] < _LEAST_RISE_HU:
+        return None
+    return np.asarray(points[densest])
 
 
 def _resample(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lungtexture.errors import LungTextureError
-from lungtexture.models.manifest import bundled_model
+from lungtexture.models.manifest import bundled_model, model_file
 
 
 def recipe_parser(subparsers: Any, name: str, function: str, summary: str, data: str) -> ArgumentParser:
@@ -54,7 +54,7 @@ def add_start(parser: ArgumentParser, task: str) -> None:
 def add_scoring(parser: ArgumentParser, task: str) -> None:
     parser.add_argument(
         "--model",
-        type=Path,
+        type=model_file,
         nargs="+",
         default=[bundled_model(task)],
         help="one model, or one for each held-out fold (default: the shipped model)",
