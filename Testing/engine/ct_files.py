@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from pydicom import Dataset, FileMetaDataset, uid
 
+from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
 
 PATIENT_NAME, BIRTH_DATE = "Müller^Erika", "19570812"
@@ -126,3 +127,9 @@ def _groups(source, sequences):
 
 def _decimals(values):
     return [f"{value:.6f}" for value in values]
+
+
+def assert_same(read, expected):
+    upright = axial_view(read).scan
+    assert np.array_equal(upright.voxels, expected.voxels)
+    assert np.allclose(upright.affine, expected.affine, atol=1e-3)

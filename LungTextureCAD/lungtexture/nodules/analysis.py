@@ -23,7 +23,7 @@ from lungtexture.scan.geometry import AxialView, axial_view, paste
 from lungtexture.scan.scan import Scan
 
 CLOSE_CALL_SHARE = 0.25
-"""A second class with so much of the weighted probability is named. That covers most wrong classes."""
+"""A second class with so much of the weighted probability is named. That covers about half of the wrong classes."""
 _SOLID_WALL_HU = -450
 """Partial volume dims a solid wall of 2 mm to about this."""
 _TISSUE_HU = 30

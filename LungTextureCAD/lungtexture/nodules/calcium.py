@@ -12,7 +12,7 @@ from lungtexture.scan.geometry import axial_view, on_grid
 from lungtexture.scan.scan import Scan
 
 # The bar above which a peak is calcium, from a logistic regression on LIDC-IDRI's nodules with one or two readers, each
-# as scanned, sharpened and with added noise.
+# as scanned, sharpened and with added noise. It is raised by 20 HU, so that a sharp kernel moves fewer flags.
 _BAR_HU = 500
 _BAR_AT_MM = 5
 _BAR_HU_PER_LOG_SIZE = 345
