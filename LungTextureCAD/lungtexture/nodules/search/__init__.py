@@ -1,0 +1,1 @@
+"""The search for nodules in a whole scan."""

@@ -1,0 +1,64 @@
+"""What the search returns: its proposals, and a JSON-able record of what it could not see."""
+
+import math
+from dataclasses import dataclass
+
+from lungtexture.models.manifest import ModelStamp
+from lungtexture.nodules.result import NoduleResult
+
+SMALLEST_MM = 4
+"""On the thinnest slices. It is where Lung-RADS begins to count a new nodule."""
+SECTIONS_NEEDED = 2
+"""A nodule that fills fewer slices is dimmed, and cannot be told from a vessel."""
+THIN_ENOUGH_MM = 2.5
+"""The thickest slices that LUNA16 admits."""
+
+
+@dataclass(frozen=True)
+class SearchRecord:
+    """A search that was run. It is no proof that there is no other nodule.
+
+    `thickness_mm` is that of the slices, or their spacing where the file does not tell. `gap_mm` is the largest step
+    between slices that leave gaps, and `partial` says that the scan cuts the lungs off. `unlisted` counts the places
+    that scored as proposals but were left out, since the list was full.
+    """
+
+    model: ModelStamp
+    thickness_mm: float
+    gap_mm: float | None = None
+    partial: bool = False
+    unlisted: int = 0
+
+    @property
+    def smallest_mm(self) -> int:
+        """The diameter under which these slices can hide a nodule from the search."""
+        step_mm = max(self.thickness_mm, self.gap_mm or 0)
+        return max(SMALLEST_MM, math.ceil(round(SECTIONS_NEEDED * step_mm, 1)))
+
+    @property
+    def limits(self) -> tuple[str, ...]:
+        """Sentences on what the search cannot find in this scan. They go wherever its proposals go."""
+        limits = []
+        if self.gap_mm:
+            limits.append(
+                f"The slices lie up to {self.gap_mm:.3g} mm apart: the search cannot find a nodule between them, "
+                f"and may miss or mistake any under {self.smallest_mm} mm."
+            )
+        elif round(self.thickness_mm, 1) > THIN_ENOUGH_MM:
+            limits.append(
+                f"The slices are {self.thickness_mm:.3g} mm thick: the search cannot be relied on for nodules under "
+                f"{self.smallest_mm} mm, or for faint ones."
+            )
+        if self.partial:
+            limits.append("The scan cuts the lungs off: the search saw only the part within it.")
+        if self.unlisted:
+            limits.append(f"The list of proposals is full. Less likely places that it leaves out: {self.unlisted}.")
+        return tuple(limits)
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """`proposals` are unread, typed and measured, the likeliest first."""
+
+    record: SearchRecord
+    proposals: tuple[NoduleResult, ...] = ()
