@@ -18,4 +18,6 @@ class Task:
 
 PATTERN_TASK = Task("patterns", "pattern_model")
 NODULE_TASK = Task("nodules", "nodule_model")
+SEARCH_TASK = Task("search", "search_model")
+LOBE_TASK = Task("lobes", "lobe_model")
 TASKS = {task.key: task for task in (PATTERN_TASK, NODULE_TASK)}

@@ -25,8 +25,9 @@ THICK_WALL_MM = 2.0
 SPICULATED_FROM = 0.5
 
 CLICKED, PROPOSED = "clicked", "proposed"
-ACCEPTED, REJECTED, REPEATED = "accepted", "rejected", "repeated"
-"""Only an accepted nodule is a finding. A repeated one is a further point on a nodule that is listed already."""
+ACCEPTED, REJECTED, REPEATED, UNREAD = STATUSES = ("accepted", "rejected", "repeated", "unread")
+"""Only an accepted nodule is a finding. A repeated one is a further point on a nodule that is listed already, and an
+unread one a proposal that the reader has not judged."""
 
 _UUID_ROOT = "2.25"
 _UUID_BYTES = 16
@@ -96,11 +97,12 @@ class NoduleFindings:
     gapped: bool = False  # the scan's slices leave gaps here: there is no volume, and sizes are lower bounds
     cavity: Cavity | None = None
     spiculation_probability: float | None = None  # None where the model does not assess it
+    score: float | None = None  # the search's, from 0 to 1, if it proposed the nodule
 
     def __post_init__(self) -> None:
         if self.origin not in (CLICKED, PROPOSED):
             raise LungTextureError(f"'{self.origin}' is not a nodule's origin. Use {CLICKED} or {PROPOSED}.")
-        if self.status not in (ACCEPTED, REJECTED, REPEATED):
+        if self.status not in STATUSES:
             raise LungTextureError(f"'{self.status}' is not a nodule's status. Use {ACCEPTED} or {REJECTED}.")
         if not self.id:
             answer = np.array([*self.point, *self.probabilities, self.nodule_probability], "<f8")
@@ -265,7 +267,5 @@ class NoduleResult:
 
     def in_place_of(self, earlier: NoduleFindings) -> "NoduleResult":
         """This new reading of a nodule, under its lasting identity and with all that the reader has said of it."""
-        findings = replace(
-            self.findings, id=earlier.id, origin=earlier.origin, status=earlier.status, overrides=earlier.overrides
-        )
-        return replace(self, findings=findings)
+        findings = replace(self.findings, id=earlier.id, origin=earlier.origin, score=earlier.score)
+        return replace(self, findings=replace(findings, status=earlier.status, overrides=earlier.overrides))
