@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from lungtexture.anatomy.regions import RIGHT_LUNG
 from lungtexture.patterns.classes import FIBROSIS, GROUND_GLASS
-from lungtexture.patterns.segmenter import CHANNELS, HONEYCOMB, LUNG
+from lungtexture.patterns.segmenter import CHANNELS, HONEYCOMB, LUNG, OUTPUTS
 from lungtexture.scan.scan import Scan
 from lungtexture.simulation.canvas import Canvas
 from lungtexture.training.muon import Muon
@@ -21,6 +21,7 @@ from lungtexture.training.patterns.model_labels import from_lone_slices
 from lungtexture.training.patterns.other_scanners import OTHER_SCANNERS
 from lungtexture.training.patterns.prepare import Prepared
 from lungtexture.training.patterns.scanner import through_a_scanner
+from lungtexture.training.patterns.steadiness import steadiness_loss
 
 FIBROTIC, CLEAR = slice(30, 31), slice(66, 67)
 
@@ -111,7 +112,8 @@ def loss_of(allowed, channels):
     logits = torch.zeros(1, HONEYCOMB + 1, 16, 16)
     logits[:, [LUNG, *channels]] = 12
     shape = 1, 32, 32
-    crops = Crops(torch.zeros(shape), torch.full(shape, allowed, dtype=torch.uint8), torch.zeros(shape).byte())
+    hu = torch.zeros(shape)
+    crops = Crops(hu, hu, torch.full(shape, allowed, dtype=torch.uint8), torch.zeros(shape).byte())
     return float(segmenter_loss([Answered(crops, logits, torch.tensor([True]), torch.tensor([0]))]))
 
 
@@ -156,3 +158,21 @@ def test_muon_fits_a_convolution_across_a_checkpoint():
         optimizer.step()
         losses.append(loss.item())
     assert losses[-1] < 0.02 * losses[0]
+
+
+def test_steadiness_counts_a_changed_share_and_not_a_moved_hole():
+    def answer_with_a_hole(rows):
+        logits = torch.zeros(1, len(OUTPUTS), 16, 16)
+        logits[0, OUTPUTS.index("normal")] = 10
+        logits[0, OUTPUTS.index("emphysema"), rows] = 20
+        return logits
+
+    def loss(rows):
+        hu = torch.zeros(1, 32, 32)
+        allowed = torch.full(hu.shape, bits.NORMAL | bits.EMPHYSEMA, dtype=torch.uint8)
+        crops = Crops(hu, hu, allowed, hu.byte())
+        part = Answered(crops, answer_with_a_hole(rows), torch.tensor([True]), torch.tensor([0]))
+        return float(steadiness_loss(part, lambda _: answer_with_a_hole(slice(0, 4))))
+
+    assert loss(slice(1, 5)) == pytest.approx(0, abs=0.01)
+    assert loss(slice(0, 8)) == pytest.approx(0.25, abs=0.01)

@@ -39,9 +39,10 @@ DISEASE_FOCUS = 3.0
 
 @dataclass(frozen=True)
 class Crops:
-    """(slices, rows, columns) each. `sides` is 0 where it cannot be told."""
+    """(slices, rows, columns) each. `hu` is `as_scanned` through another scanner. `sides` is 0 where not known."""
 
     hu: torch.Tensor
+    as_scanned: torch.Tensor
     allowed: torch.Tensor
     sides: torch.Tensor
 
@@ -66,6 +67,7 @@ def warped_crops(batch: Batch, pixels: int) -> Crops:
     out_of_view = narrow_view & (across.hypot(down) > uniform(hu, *NARROW_VIEW_RADIUS))
     return Crops(
         through_a_scanner(hu, batch["estimated_hu"]).masked_fill(out_of_view, LOWEST_HU),
+        hu.masked_fill(out_of_view, LOWEST_HU),
         allowed.masked_fill(out_of_view, bits.OUTSIDE),
         sides.masked_fill(out_of_view | any_way_up, 0),
     )

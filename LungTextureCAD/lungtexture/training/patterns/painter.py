@@ -38,7 +38,9 @@ LESION_CHANCES = {lesions.bulla: 0.05, lesions.mass: 0.1, lesions.collapse: 0.11
 """Collapse is painted more often than effusion, since in doubt the network leaves out what it has seen less."""
 HONEYCOMBED_CHANCE = 0.4
 """Of painted fibrosis, which then has honeycombing for certain. The rest has it by the simulator's own chance."""
-ROUGHENED_CHANCE = 0.4
+MICRONODULES_BESIDE_FIBROSIS_CHANCE = 0.15
+"""Of slices that drew both. They meet in sarcoidosis and dust diseases, but as a rule dots there are fibrosis."""
+ROUGHENED_CHANCE = 0.65
 ROUGHENED_SCALE_MM = 60
 ROUGHENED_THRESHOLD = (-2, 0.5)
 
@@ -184,6 +186,9 @@ def _paint_patterns(canvas: Canvas, allowed: np.ndarray, side: np.ndarray) -> No
     choices = rng.choice(len(patterns), count, replace=False, p=list(PATTERN_CHANCES.values()))
     for choice in sorted(choices):
         pattern = patterns[choice]
+        beside_fibrosis = pattern is MICRONODULES and _is_fibrotic(canvas, allowed)
+        if beside_fibrosis and rng.random() > MICRONODULES_BESIDE_FIBROSIS_CHANCE:
+            continue
         free = _free_lung(canvas, allowed)
         if pattern in (EMPHYSEMA, MICRONODULES):
             free &= allowed & bits.OPACITIES == 0
@@ -203,9 +208,12 @@ def _paint_pattern(canvas: Canvas, allowed: np.ndarray, pattern: Pattern, free: 
         allowed[region & maybe_destroyed(canvas.hu, canvas.lungs)] |= bits.EMPHYSEMA
 
 
+def _is_fibrotic(canvas: Canvas, allowed: np.ndarray) -> bool:
+    return bool((canvas.painted == FIBROSIS.value).any() or bits.surely(allowed, bits.FIBROSIS).any())
+
+
 def _roughen_beside_fibrosis(canvas: Canvas, allowed: np.ndarray) -> None:
-    fibrotic = (canvas.painted == FIBROSIS.value) | bits.surely(allowed, bits.FIBROSIS)
-    if fibrotic.any() and canvas.rng.random() < ROUGHENED_CHANCE:
+    if _is_fibrotic(canvas, allowed) and canvas.rng.random() < ROUGHENED_CHANCE:
         region = _free_lung(canvas, allowed)
         region &= canvas.smooth(ROUGHENED_SCALE_MM) > canvas.rng.uniform(*ROUGHENED_THRESHOLD)
         fibrosis.roughen(canvas, region)

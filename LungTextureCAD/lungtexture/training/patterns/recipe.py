@@ -21,11 +21,13 @@ from lungtexture.training.patterns.loss import Answered, segmenter_loss
 from lungtexture.training.patterns.networks import OUTPUT_STRIDE, PIXEL_MM, Segmenter
 from lungtexture.training.patterns.pool import Pool
 from lungtexture.training.patterns.prepare import CROPS, Prepared
+from lungtexture.training.patterns.steadiness import steadiness_loss
 from lungtexture.training.provenance import Origin
 
 BATCHES = {"cpu": {CHEST_PIXELS: 2, 160: 8}, "cuda": {CHEST_PIXELS: 96}}
 """The squares of one step, by their side. On a CPU most are small, since more of a small one is lung."""
 WEIGHT_DECAY = 0.03
+STEADINESS_WEIGHT = 1.0
 HEAD_RATE_FACTOR = 5
 """The last layer's weights are the largest, and a new output starts from nothing."""
 SMOOTHING_MM = {
@@ -88,16 +90,20 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
     optimizer = Muon(body, rate, WEIGHT_DECAY)
     optimizer.add_param_group({"params": list(network.head.parameters()), "lr": HEAD_RATE_FACTOR * rate})
 
+    def answer(hu: torch.Tensor) -> torch.Tensor:
+        with run.half_precision():
+            logits: torch.Tensor = network(attenuation_channels(hu))
+        return logits.float()
+
     def answered(pixels: int, count: int) -> Answered:
         drawn = pool.draw(count)
         crops = warped_crops(drawn, pixels)
-        with run.half_precision():
-            logits = network(attenuation_channels(crops.hu))
-        return Answered(crops, logits.float(), drawn["real"], drawn["label"] * drawn["tagged"])
+        return Answered(crops, answer(crops.hu), drawn["real"], drawn["label"] * drawn["tagged"])
 
     def step_loss() -> torch.Tensor:
         pool.refresh(sum(batches.values()))
-        return segmenter_loss([answered(pixels, count) for pixels, count in batches.items()])
+        parts = [answered(pixels, count) for pixels, count in batches.items()]
+        return segmenter_loss(parts) + STEADINESS_WEIGHT * steadiness_loss(parts[-1], answer)
 
     fit(network, optimizer, step_loss, run.budget)
     manifest = describe(run, SEGMENTER, OUTPUTS, LISTED, SETTINGS, parent)
