@@ -1,6 +1,7 @@
 """The words that the report, the findings text, DICOM and the panel share."""
 
 from lungtexture.export.nodule_wording import nodule_overrides
+from lungtexture.i18n import later
 from lungtexture.measurement.table import ILD_EXTENT, LAA_950, MEAN_DENSITY, PERC_15, UNSMOOTHED_LAA_950, Measurement
 from lungtexture.models.manifest import ModelStamp
 from lungtexture.nodules.result import REJECTED
@@ -9,7 +10,7 @@ from lungtexture.patterns.figures import LABEL_SHARE
 from lungtexture.patterns.result import PatternFigures, SliceReading
 from lungtexture.reading import Reading
 
-NOT_ASSESSED = "not assessed"
+NOT_ASSESSED = later._("not assessed")
 SIMULATED_ONLY = "checked only on simulation"
 SIMULATED_MARK = "*"
 PARTIAL = "The scan cuts the lungs off, so all volumes are partial."
