@@ -21,6 +21,8 @@ def host(monkeypatch):
     errors = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, traceback: errors.append(error))
     user = User()
+    user.turn_to(user.widget.ui.patternTable)
+    user.widget.ui.correctButton.checked = user.widget.ui.scanMarkButton.checked = False
     yield user
     slicer.mrmlScene.Clear()
     user.settle()

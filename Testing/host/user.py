@@ -47,9 +47,18 @@ class User:
         pulse.stop()
 
     def press(self, button):
+        self.turn_to(button)
         assert button.enabled and button.visible, f"{button.objectName} cannot be pressed"
         button.click()
         self.settle()
+
+    def turn_to(self, widget):
+        """Open the tab that holds a widget."""
+        tasks = self.widget.panel.tasks
+        for task, page in tasks.pages.items():
+            if page.isAncestorOf(widget):
+                tasks.open(task)
+                self.settle()
 
     def shortcut(self, keys):
         """Type the keys of exactly one live shortcut."""

@@ -9,6 +9,8 @@ from host.signals import Emitter
 
 VIEW_SIZE = 420
 ORIENTATIONS = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
+FOUR_UP = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+LAYOUTS = {FOUR_UP: tuple(ORIENTATIONS), slicer.vtkMRMLLayoutNode.SlicerLayoutSideBySideView: ("Red", "Yellow")}
 MANAGERS = ("vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLMarkupsDisplayableManager")
 
 
@@ -133,15 +135,42 @@ class qMRMLSliceWidget:
         return self._view.interactorStyle()
 
 
+class qMRMLThreeDView:
+    def resetFocalPoint(self):
+        """There is no camera."""
+
+
+class qMRMLThreeDWidget:
+    def threeDView(self):
+        return qMRMLThreeDView()
+
+
 class qSlicerLayoutManager(Emitter):
-    """Always the three slice views of the four-up layout."""
+    """The three slice views, of which a layout may show fewer. The 3D view draws nothing."""
 
     _SIGNALS = ("layoutChanged(int)",)
+    threeDViewCount = 1
 
     def __init__(self, application_logic):
         self._add_signals()
         self._widgets = {name: qMRMLSliceWidget(name, application_logic) for name in ORIENTATIONS}
         self._logics = application_logic.GetSliceLogics()
+        self._layout = FOUR_UP
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndCloseEvent, lambda *_: self.setLayout(FOUR_UP))
+
+    @property
+    def layout(self):
+        return self._layout
+
+    def setLayout(self, layout, /):
+        changed, self._layout = layout != self._layout, layout
+        for name, widget in self._widgets.items():
+            widget.mrmlSliceNode().SetMappedInLayout(name in LAYOUTS[layout])
+        if changed:
+            self.layoutChanged(layout)
+
+    def threeDWidget(self, index, /):
+        return qMRMLThreeDWidget() if index == 0 else None
 
     def sliceViewNames(self):
         return tuple(self._widgets)

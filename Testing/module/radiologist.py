@@ -6,6 +6,7 @@ import vtk
 from scipy import ndimage
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
+from host.application import PANEL_HEIGHT, PANEL_WIDTH
 from lungtexture.scan.crops import crop
 from lungtexture.simulation.phantom import NODULES
 
@@ -56,6 +57,12 @@ def slice_shifter(shifts_mm, first_mm, step_mm):
     return node
 
 
+def fits(host):
+    """Whether the open tab needs no scroll bar on a screen of 1920 x 1080."""
+    panel = host.widget.parent
+    return panel.minimumSizeHint.width() <= PANEL_WIDTH and panel.heightForWidth(PANEL_WIDTH) <= PANEL_HEIGHT
+
+
 def node_ids():
     return {node.GetID() for node in slicer.mrmlScene.GetNodes() if not node.IsA("vtkMRMLSubjectHierarchyNode")}
 
@@ -94,8 +101,17 @@ class Radiologist:
     def press(self, name, *answers):
         """Press a button, and wait for the long job that it may start."""
         self.host.answers.extend(answers)
-        self.host.press(getattr(self.ui, name))
+        self.host.press(self.reach(name))
         self.wait()
+
+    def reach(self, name):
+        """A widget, with the tab and the form that hold it opened."""
+        ui, widget = self.ui, getattr(self.ui, name)
+        self.host.turn_to(widget)
+        for form, button in ((ui.correctionSection, ui.correctButton), (ui.scanMarkSection, ui.scanMarkButton)):
+            if form.isAncestorOf(widget) and not button.checked:
+                self.host.press(button)
+        return widget
 
     def wait(self):
         while True:
@@ -117,8 +133,8 @@ class Radiologist:
         self.host.settle()
 
     def choose(self, name, text):
-        box = getattr(self.ui, name)
-        assert box.enabled and box.findText(text) >= 0
+        box = self.reach(name)
+        assert box.enabled and box.visible and box.findText(text) >= 0
         box.currentIndex = box.findText(text)
         self.host.settle()
 

@@ -101,7 +101,7 @@ def test_a_class_can_be_forced_and_taken_back(reader):
     reader.choose("typeBox", "solid")
     reader.host.wait_until(lambda: types(reader) == ["solid"], seconds=60)
     assert "class forced" in reader.ui.noduleLabel.text
-    reader.choose("typeBox", "Automatic")
+    reader.choose("typeBox", "Automatic type")
     reader.host.wait_until(lambda: types(reader) == ["no nodule"], seconds=60)
 
 
@@ -201,12 +201,11 @@ def test_a_calcified_nodule_opens_the_question(reader, phantom):
     i, j, k = np.rint(phantom.scan.to_index(SOLID * (-1, -1, 1))).astype(int)
     voxels[k - 1 : k + 2, j - 2 : j + 3, i - 2 : i + 3] = 1200
     reader.add(Scan(voxels, phantom.scan.affine))
-    reader.ui.correctionSection.collapsed = True
     reader.mark(SOLID)
     reader.choose("guidelineBox", "Lung-RADS v2022")
     assert "Category 4A" in reader.ui.suggestionLabel.text
     assert "calcification is benign" in reader.ui.suggestionLabel.text
-    assert not reader.ui.correctionSection.collapsed
+    assert reader.ui.correctionSection.visible
 
 
 def test_sizes_follow_the_segments(reader, host):

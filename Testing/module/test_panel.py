@@ -8,9 +8,8 @@ import PyTorchUtils
 import qt
 import slicer
 
-from host.application import PANEL_WIDTH
 from LungTextureCADLib import installer
-from module.radiologist import PART_SOLID, SOLID, Radiologist
+from module.radiologist import PART_SOLID, SOLID, Radiologist, fits
 
 CONTROLS = ("QPushButton", "QToolButton", "QCheckBox", "QComboBox", "QDoubleSpinBox", "QSlider", "QTableWidget")
 CONTROLS += ("QSpinBox", "QLineEdit")
@@ -47,17 +46,13 @@ def test_sample_data_has_the_phantom(host, afresh, phantom):
     assert (slicer.util.arrayFromVolume(source.customDownloader(source)) == phantom.scan.voxels).all()
 
 
-def test_the_full_panel_fits_and_every_control_has_a_tooltip(analysed, host):
+def test_each_task_fits_and_every_control_has_a_tooltip(analysed, host):
     analysed.mark(PART_SOLID)
     analysed.choose("guidelineBox", "Fleischner 2017")
-    sections = [getattr(analysed.ui, f"{name}Section") for name in ("correction", "scanMark", "batch", "settings")]
-    for section in sections:
-        section.collapsed = False
-    host.settle()
-    assert host.widget.parent.minimumSizeHint.width() <= PANEL_WIDTH - 30
+    for name in ("patternTable", "axialPlane", "typeBox", "ageBox", "pdfButton", "batchList"):
+        assert analysed.reach(name).visible
+        assert fits(host), name
     assert len(controls(analysed)) > 40 and all(widget.toolTip for widget in controls(analysed))
-    for section in sections:
-        section.collapsed = True
 
 
 def test_scrolling_over_a_box_changes_nothing_and_a_typed_size_is_not_left_behind(reader):
@@ -81,7 +76,9 @@ def test_the_shortcuts_belong_to_the_open_module(reader, host):
     slicer.util.selectModule("LungTextureCAD")
     host.shortcut("N")
     assert reader.logic.isPlacingNodule(reader.ct)
-    host.shortcut("N")
+    host.shortcut("Esc")
+    with pytest.raises(ValueError):
+        host.shortcut("Esc")
     reader.catch_up()
     assert not reader.logic.isPlacingNodule(reader.ct) and not reader.logic.nodulePoints(reader.ct)
 

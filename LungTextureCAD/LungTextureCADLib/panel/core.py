@@ -12,6 +12,7 @@ from slicer.i18n import tr as _
 from lungtexture.errors import Cancelled, LungTextureError
 from LungTextureCADLib.jobs import Deferred, Job
 from LungTextureCADLib.logic import Logic
+from LungTextureCADLib.panel.tasks import Tasks
 
 PROGRESS_STEPS = 1000
 
@@ -22,6 +23,7 @@ class PanelCore(ABC):
     def __init__(self, ui: Any, logic: Logic) -> None:
         self.ui = ui
         self.logic = logic
+        self.tasks = Tasks(ui)
         self.refreshing = False
         self.entered = False
         self.job: Job | None = None

@@ -6,6 +6,7 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
+from lungtexture.i18n import translated
 from lungtexture.nodules import marks
 from lungtexture.nodules.classes import PART_SOLID, TEXTURE_NAMES
 from lungtexture.nodules.result import REJECTED, NoduleFindings
@@ -27,16 +28,21 @@ class CorrectionSection(Section):
         self.onClick(ui.rejectCheckBox, self._onReject)
         self.onClick(ui.editOutlineButton, self._onEditOutline)
         ui.sizeBox.maximum = ui.solidBox.maximum = marks.LARGEST_SIZE_MM
+        self.onClick(ui.correctButton, self._onCorrect)
         self._shown: NoduleFindings | None = None
 
     def refresh(self) -> None:
         ui = self.ui
         nodule = self.logic.selectedNodule(self.volume) if self.volume else None
         findings = nodule.findings if nodule and not nodule.outdated else None
-        ui.correctionSection.visible = findings is not None
+        self.disable(None if findings else _("Select a nodule in the table."), ui.correctButton)
         if findings and findings != self._shown:  # A size that is being typed is left alone.
             self._show(findings)
         self._shown = findings
+        ui.correctionSection.visible = findings is not None and ui.correctButton.checked
+
+    def _onCorrect(self) -> None:
+        self.ui.scanMarkButton.checked = False
 
     def _choices(self) -> dict[str, tuple[Any, dict[Any, str]]]:
         """For each override that is chosen from a list, its box, and the words for each answer."""
@@ -54,8 +60,8 @@ class CorrectionSection(Section):
         }
         margins = {None: _("Spiculated?"), True: _("Spiculated"), False: _("Not spiculated")}
         return {
-            "texture": (ui.typeBox, {None: _("Automatic")} | {name: name for name in TEXTURE_NAMES}),
-            "benign": (ui.benignBox, {None: _("Not judged"), True: _("Benign pattern"), False: _("Not benign")}),
+            "texture": (ui.typeBox, {None: _("Automatic type")} | {name: translated(name) for name in TEXTURE_NAMES}),
+            "benign": (ui.benignBox, {None: _("Calcium or fat?"), True: _("Benign pattern"), False: _("Not benign")}),
             "cyst": (ui.cystBox, cysts),
             "airway": (ui.airwayBox, airways),
             "spiculated": (ui.spiculationBox, margins),
@@ -75,7 +81,8 @@ class CorrectionSection(Section):
         ui.rejectCheckBox.checked = findings.status == REJECTED
         self._enable(findings)
         if findings.turned_down or (findings.calcified and given.benign is None):
-            ui.correctionSection.collapsed = False
+            ui.correctButton.checked = True
+            self._onCorrect()
 
     def _enable(self, findings: NoduleFindings) -> None:
         ui = self.ui

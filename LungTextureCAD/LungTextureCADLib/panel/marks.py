@@ -30,11 +30,13 @@ class ScanMarkSection(Section):
         self.onClick(ui.clearCheckBox, lambda: self._mark("clear", ui.clearCheckBox.checked))
         self.on(ui.ageBox, "valueChanged(int)", lambda: self._mark("age", ui.ageBox.value or None))
         self.on(ui.findingEdit, "textEdited(QString)", lambda: self._mark("other_finding", ui.findingEdit.text))
+        self.onClick(ui.scanMarkButton, self._onOpen)
         ui.ageBox.maximum = OLDEST_YEARS
         self._shown: tuple[Any, ScanMarks] | None = None
 
     def refresh(self) -> None:
         ui = self.ui
+        ui.scanMarkSection.visible = ui.scanMarkButton.checked
         if not self.volume:
             self._shown = None
             return
@@ -47,6 +49,9 @@ class ScanMarkSection(Section):
         ui.clearCheckBox.checked = bool(marks.clear)
         ui.ageBox.value = round(marks.age or 0)
         ui.findingEdit.text = marks.other_finding
+
+    def _onOpen(self) -> None:
+        self.ui.correctButton.checked = False
 
     def _mark(self, name: str, answer: Any) -> None:
         self.logic.markScan(self.volume, **{name: answer})

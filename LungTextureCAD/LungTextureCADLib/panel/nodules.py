@@ -36,7 +36,7 @@ class NoduleSection(Section):
         selected = self.logic.selectedNodule(volume) if volume else None
         showText(ui.noduleHint, "" if nodules else _("Press Mark nodule, then click a nodule in any slice view."))
         ui.noduleResults.visible = bool(volume)
-        ui.noduleTable.visible = ui.deleteNoduleButton.visible = bool(nodules)
+        ui.noduleTable.visible = ui.noduleButtons.visible = bool(nodules)
         headers = ["", _("Type"), _("mm"), *(texture.name.capitalize() for texture in TEXTURES)]
         fillTable(ui.noduleTable, headers, [_row(nodule) for nodule in nodules], stretched=1, most=VISIBLE_ROWS)
         if selected:
@@ -50,7 +50,8 @@ class NoduleSection(Section):
 
     def _showDetails(self, nodule: Nodule | None) -> None:
         ui = self.ui
-        ui.planeRow.visible = nodule is not None
+        formOpen = ui.correctButton.checked or ui.scanMarkButton.checked
+        ui.planeRow.visible = nodule is not None and not formOpen
         showText(ui.noduleLabel, *(_details(nodule) if nodule else ()))
         pictured = (self.volume, nodule.name, nodule.findings.centre, nodule.measuredMask) if nodule else ()
         if pictured != self._pictured:

@@ -1,9 +1,7 @@
 """The panel as a whole: its sections and shortcuts."""
 
+from collections.abc import Callable
 from typing import Any
-
-import qt
-import slicer
 
 from LungTextureCADLib.logic import Logic
 from LungTextureCADLib.panel.annotation import SliceAnnotations
@@ -11,23 +9,22 @@ from LungTextureCADLib.panel.batch import BatchSection
 from LungTextureCADLib.panel.core import PanelCore
 from LungTextureCADLib.panel.corrections import CorrectionSection
 from LungTextureCADLib.panel.export import ExportSection
+from LungTextureCADLib.panel.guards import HeightGuard, WheelGuard
+from LungTextureCADLib.panel.keys import Keys
 from LungTextureCADLib.panel.marks import ScanMarkSection
 from LungTextureCADLib.panel.nodules import NoduleSection
 from LungTextureCADLib.panel.patterns import PatternSection
 from LungTextureCADLib.panel.scan import ScanSection
 from LungTextureCADLib.panel.settings import SettingsSection
-from LungTextureCADLib.panel.wheel import WheelGuard
 
-# Slicer uses none of these letters, neither in its menus nor in its views.
-SHORTCUTS = {"N": "markButton", "O": "overlayCheckBox", "J": "nextAbnormalButton", "Shift+J": "previousAbnormalButton"}
+CANCEL_KEY = "Esc"
 
 
 class Panel(PanelCore):
     def __init__(self, ui: Any, logic: Logic) -> None:
         super().__init__(ui, logic)
-        self._shortcuts: list[Any] = []
         self.settings, self._scan, self.patterns = SettingsSection(self), ScanSection(self), PatternSection(self)
-        others = (NoduleSection, CorrectionSection, ScanMarkSection, ExportSection, BatchSection)
+        others = (CorrectionSection, ScanMarkSection, NoduleSection, ExportSection, BatchSection)
         self._sections = [self.settings, self._scan, self.patterns, *(section(self) for section in others)]
         self._annotations = SliceAnnotations(logic, self._onScrolled)
         self._workspace = logic.workspace
@@ -35,7 +32,8 @@ class Panel(PanelCore):
         self._workspace.failed.listeners.append(self.showError)
         while self._workspace.unheard:
             self.showError(self._workspace.unheard.pop(0))
-        self._wheelGuard = WheelGuard(ui)
+        self._guards = WheelGuard(ui), HeightGuard([ui.taskFrame.parent()])
+        self._keys = Keys(self._keyActions(), repeating=("J", "Shift+J"))
         self.refresh()
 
     def enter(self) -> None:
@@ -44,19 +42,12 @@ class Panel(PanelCore):
         self.entered = True
         self._scan.enter()
         self.settings.warmUp()
-        window = slicer.util.mainWindow()
-        for keys, name in SHORTCUTS.items() if window else ():
-            shortcut = qt.QShortcut(qt.QKeySequence(keys), window)
-            shortcut.connect("activated()", lambda name=name: getattr(self.ui, name).click())
-            self._shortcuts.append(shortcut)
+        self._keys.bind()
         self.refresh()
 
     def exit(self) -> None:
         self.entered = False
-        while self._shortcuts:
-            shortcut = self._shortcuts.pop()
-            shortcut.enabled = False
-            shortcut.deleteLater()
+        self._keys.release()
 
     def close(self) -> None:
         self.exit()
@@ -64,22 +55,35 @@ class Panel(PanelCore):
         self._refresh.close()
         self._showErrors.close()
         self._annotations.close()
-        self._wheelGuard.close()
+        for guard in self._guards:
+            guard.close()
         self._workspace.changed.listeners.remove(self.requestRefresh)
         self._workspace.failed.listeners.remove(self.showError)
 
     def refresh(self) -> None:
         self.refreshing = True
         try:
+            self.ui.overlayRow.visible = self.job is None  # One takes the other's place, so that nothing jumps.
             self.ui.progressRow.visible = self.job is not None
             for section in self._sections:
                 section.refresh()
             self._annotations.refresh()
+            self._keys.enable(CANCEL_KEY, self.ui.markButton.checked)
         finally:
             self.refreshing = False
 
     def offerTorch(self) -> bool:
         return self.settings.offerTorch()
+
+    def _keyActions(self) -> dict[str, Callable[[], Any]]:
+        ui = self.ui
+        return {
+            "N": lambda: ui.markButton.click(),
+            "O": lambda: ui.overlayCheckBox.click(),
+            "J": lambda: ui.nextAbnormalButton.click(),
+            "Shift+J": lambda: ui.previousAbnormalButton.click(),
+            CANCEL_KEY: lambda: self.attempt(lambda: self.logic.setPlacingNodule(self.volume, False)),
+        }
 
     def _onScrolled(self) -> None:
         if not self.refreshing:

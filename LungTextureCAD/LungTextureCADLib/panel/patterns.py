@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 from lungtexture.anatomy.regions import DIVISIONS, RIGHT, WHOLE
 from lungtexture.export import wording
 from lungtexture.export.cautions import pattern_cautions
+from lungtexture.i18n import translated
 from lungtexture.patterns.classes import ABNORMAL, BY_KEY, LISTED, NORMAL, PATTERNS
 from lungtexture.patterns.result import PatternFigures
 from LungTextureCADLib.panel.chart import ShareChart
@@ -25,9 +26,9 @@ class PatternSection(Section):
         self.chart = ShareChart(lambda height: logic.jumpToSlice(self.volume, height))
         self.chart.toolTip = ui.chartFrame.toolTip
         ui.chartFrame.layout().addWidget(self.chart)
-        self.onChoice(ui.regionBox, [_(division.title) for division in DIVISIONS], self.panel.requestRefresh)
+        self.onChoice(ui.regionBox, [translated(division.title) for division in DIVISIONS], self.panel.requestRefresh)
         self.onChoice(ui.unitBox, [_("% of lung"), _("mL")], self.panel.requestRefresh)
-        self.onChoice(ui.sliceLabelBox, ["", *(pattern.name for pattern in PATTERNS)], self._onSliceLabel)
+        self.onChoice(ui.sliceLabelBox, ["", *(translated(pattern.name) for pattern in PATTERNS)], self._onSliceLabel)
         self.on(ui.patternTable, "cellChanged(int,int)", self._onPatternChecked)
         self.on(ui.opacitySlider, "valueChanged(int)", self._onOpacity)
         self.onClick(ui.overlayCheckBox, lambda: logic.setOverlayVisible(self.volume, ui.overlayCheckBox.checked))
@@ -48,7 +49,7 @@ class PatternSection(Section):
         showText(ui.patternHint, "" if self.panel.busy else hint)
         ui.patternResults.visible = figures is not None
         allNormal = figures is not None and all(row.label == NORMAL.key for row in figures.slices)
-        ui.overlayRow.visible = marked = bool(figures or (volume and self.logic.nodules(volume)))
+        marked = bool(figures or (volume and self.logic.nodules(volume)))
         ui.overlayCheckBox.checked = marked and self.logic.isOverlayVisible(volume)
         self.disable(None if marked else hint, ui.overlayCheckBox)
         self.disable(hint, ui.opacitySlider)
@@ -74,7 +75,7 @@ class PatternSection(Section):
         self.chart.setCurrent(row)
         box = self.ui.sliceLabelBox
         self.disable(None if row else _("The axial view shows no lung."), box)
-        automatic = _("{label} (automatic)").format(label=BY_KEY[row.label].name) if row else _("No lung")
+        automatic = _("{label} (automatic)").format(label=translated(BY_KEY[row.label].name)) if row else _("No lung")
         box.setItemText(0, _("Automatic") if row and row.overridden else automatic)
         box.currentIndex = SLICE_LABELS.index(row.label) if row and row.overridden else 0
 
@@ -90,7 +91,7 @@ class PatternSection(Section):
         for row in rows:
             if row[1] == wording.NOT_ASSESSED:
                 row[2:] = [""] * len(row[2:])
-        headers = [_("Pattern"), *(_(column.heading) for column in columns)]
+        headers = [_("Pattern"), *(translated(column.heading) for column in columns)]
         fillTable(self.ui.patternTable, headers, rows, stretched=0, most=len(rows))
 
     def _cell(self, ml: float | None, percent: float | None) -> str:

@@ -14,6 +14,7 @@ from LungTextureCADLib import samples
 from LungTextureCADLib.jobs import Deferred, Job
 from LungTextureCADLib.logic import SeveralSeries
 from LungTextureCADLib.panel.section import Section, showText
+from LungTextureCADLib.panel.tasks import NODULES
 from LungTextureCADLib.scene import views
 from LungTextureCADLib.scene.nodes import sceneIsBusy
 from LungTextureCADLib.scene.reading import EditsWouldBeLost
@@ -127,4 +128,6 @@ class ScanSection(Section):
     def _onMark(self) -> None:
         placing = self.ui.markButton.checked and self.panel.offerTorch()
         self._placingIn = self.volume
+        if placing:
+            self.panel.tasks.open(NODULES)
         self.logic.setPlacingNodule(self.volume, placing)

@@ -1,0 +1,42 @@
+"""Two habits of Qt that would harm a reading."""
+
+from typing import Any
+
+import qt
+
+BOXES = ("QComboBox", "QSpinBox", "QDoubleSpinBox")
+
+
+class Guard(qt.QObject):
+    def __init__(self, widgets: list[Any]) -> None:
+        qt.QObject.__init__(self)
+        self._widgets = widgets
+        for widget in widgets:
+            widget.installEventFilter(self)
+
+    def close(self) -> None:
+        for widget in self._widgets:
+            widget.removeEventFilter(self)
+
+
+class WheelGuard(Guard):
+    """Passes the wheel on to the panel. Scrolling over a box would otherwise change a nodule's type or size."""
+
+    def __init__(self, ui: Any) -> None:
+        Guard.__init__(self, [widget for widget in vars(ui).values() if widget.className() in BOXES])
+
+    def eventFilter(self, _box: Any, event: Any) -> bool:
+        if event.type() != qt.QEvent.Wheel:
+            return False
+        event.ignore()
+        return True
+
+
+class HeightGuard(Guard):
+    """Gives a form the height of its wrapped text. Slicer keeps a stale one for a module that is entered again."""
+
+    def eventFilter(self, form: Any, event: Any) -> bool:
+        if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
+            layout = form.layout()
+            form.minimumHeight = max(layout.totalHeightForWidth(form.width), layout.totalMinimumSize().height())
+        return False
