@@ -1,0 +1,71 @@
+"""The differences in technique that weaken a comparison."""
+
+from lungtexture.anatomy.regions import WHOLE
+from lungtexture.follow_up.study import Study
+from lungtexture.i18n import _
+
+THICKNESS_RATIO = 1.4
+NOISE_RATIO = 1.6
+BREATH_PERCENT = 10
+"""A change in lung volume from which the depth of the breath is named."""
+
+
+def technique_cautions(current: Study, prior: Study) -> list[str]:
+    """Sentences, each of which gives this scan's figure before the prior's."""
+    return [*_breath(current, prior), *_images(current, prior), *_extent(current, prior)]
+
+
+def _breath(current: Study, prior: Study) -> list[str]:
+    now, before = current.mapped.figures, prior.mapped.figures
+    percent = 100 * (now.regions[WHOLE.key].lung_ml / before.regions[WHOLE.key].lung_ml - 1)
+    cautions = []
+    if abs(percent) >= BREATH_PERCENT and not (now.partial or before.partial):
+        if percent < 0:
+            text = _(
+                "The lungs are {percent:.0f} % smaller than in the prior. That may be a loss of volume, "
+                "or a shallower breath, which mimics ground glass and hides emphysema."
+            )
+        else:
+            text = _(
+                "The lungs are {percent:.0f} % larger than in the prior. "
+                "A deeper breath hides ground glass and mimics emphysema."
+            )
+        cautions.append(text.format(percent=abs(percent)))
+    if current.quality.prone != prior.quality.prone:
+        cautions.append(_("One scan is prone and the other supine, which moves dependent opacity."))
+    return cautions
+
+
+def _images(current: Study, prior: Study) -> list[str]:
+    now, before = current.quality, prior.quality
+    kernel, prior_kernel = current.scan.info.kernel, prior.scan.info.kernel
+    cautions = []
+    if _differ(now.thickness_mm, before.thickness_mm, THICKNESS_RATIO):
+        text = _("The slices are {now:g} mm thick, and {before:g} mm in the prior.")
+        cautions.append(text.format(now=now.thickness_mm, before=before.thickness_mm))
+    if kernel and prior_kernel and kernel.casefold() != prior_kernel.casefold():
+        cautions.append(_("The kernel is {now}, and {before} in the prior.").format(now=kernel, before=prior_kernel))
+    if _differ(now.noise_hu, before.noise_hu, NOISE_RATIO):
+        text = _("The noise is {now:.0f} HU, and {before:.0f} HU in the prior.")
+        cautions.append(text.format(now=now.noise_hu, before=before.noise_hu))
+    if now.lossy != before.lossy:
+        cautions.append(_("One of the scans was compressed with loss."))
+    return cautions
+
+
+def _extent(current: Study, prior: Study) -> list[str]:
+    now, before = current.mapped.figures, prior.mapped.figures
+    cautions = []
+    if now.partial or before.partial:
+        cautions.append(_("A scan cuts the lungs off, so the volumes and shares may not be of the same lung."))
+    if current.quality.gaps or prior.quality.gaps:
+        cautions.append(_("A scan has gaps between its slices, so the two do not show the same sections."))
+    if now.model != before.model:
+        cautions.append(_("The patterns of the two scans come from different models."))
+    if now.edited != before.edited:
+        cautions.append(_("The reader has corrected the patterns of only one of the scans."))
+    return cautions
+
+
+def _differ(one: float | None, other: float | None, ratio: float) -> bool:
+    return bool(one and other and max(one, other) >= ratio * min(one, other))
