@@ -34,19 +34,16 @@ class WordNeededError(LungTextureError):
 def days_between(current: Scan, prior: Scan, days: int | None = None) -> int:
     """By the scans' dates, and negative if the prior is the later one.
 
-    `days` comes first, since de-identified studies often carry one made-up date. For the same reason two studies of
-    one date count as undated.
+    `days` stands in where a date is lacking. It also does where both are the same, as in many de-identified studies.
     """
-    if days is not None:
-        if not 0 <= days <= LONGEST_DAYS:
-            message = _("The days since the prior scan must be from 0 to {most}.")
-            raise LungTextureError(message.format(most=LONGEST_DAYS))
-        return days
-    if current.date is None or prior.date is None:
+    if days is not None and not 0 <= days <= LONGEST_DAYS:
+        message = _("The days since the prior scan must be from 0 to {most}.")
+        raise LungTextureError(message.format(most=LONGEST_DAYS))
+    if current.date and prior.date:
+        return (current.date - prior.date).days or days or 0
+    if days is None:
         raise DaysNeededError(_("Not both scans have a date. Give the number of days between them."))
-    if current.date == prior.date and _identifiers(current).study_uid != _identifiers(prior).study_uid:
-        raise DaysNeededError(_("The two studies have the same date. Give the number of days between them."))
-    return (current.date - prior.date).days
+    return days
 
 
 def doubts_about(current: Scan, prior: Scan, registration: Registration | None = None) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from lungtexture.follow_up.patterns import RegionChange, region_changes
 from lungtexture.follow_up.registration import Registration
 from lungtexture.follow_up.study import Study
 from lungtexture.follow_up.technique import technique_cautions
+from lungtexture.i18n import _
 from lungtexture.nodules.course import Course
 from lungtexture.nodules.result import NoduleFindings, Point
 
@@ -67,7 +68,10 @@ class Comparison:
     def cautions(self, current: Study) -> list[str]:
         """The doubts that the reader overruled, then the differences in technique."""
         doubts = doubts_about(current.scan, self.prior.scan, self.registration)
-        return [*doubt_sentences(doubts), *technique_cautions(current, self.prior)]
+        cautions = doubt_sentences(doubts)
+        if not self.days:
+            cautions.append(_("The scans are of the same day, so there is no doubling time, and no advice steps down."))
+        return [*cautions, *technique_cautions(current, self.prior)]
 
     def is_outdated(self, current: Study) -> bool:
         """Whether a nodule has come or changed since the matching."""
