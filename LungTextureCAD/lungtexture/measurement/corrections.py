@@ -1,4 +1,4 @@
-"""Measuring a result again after the reader has edited the map or marked nodules."""
+"""Measuring a result again after the reader has edited its maps or marked nodules."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,13 +6,16 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from lungtexture.anatomy.regions import LEFT_LUNG
+from lungtexture.anatomy.lobes.result import ABSENT, ERASED, LobeResult
+from lungtexture.anatomy.regions import LEFT_LUNG, LOBE_VALUES, LOBES, LUL, SIDE_VALUES
 from lungtexture.errors import LungTextureError
-from lungtexture.measurement.volumes import Conditions, measure_maps
+from lungtexture.i18n import _
+from lungtexture.measurement.volumes import Conditions, measure_maps, with_lobe_figures
 from lungtexture.patterns.classes import HONEYCOMBING, NORMAL, PATTERNS
 from lungtexture.patterns.figures import relabelled
 from lungtexture.patterns.overlay import joined, split, within_fibrosis
 from lungtexture.patterns.result import PatternResult, SliceReading
+from lungtexture.scan.crops import bounding_box
 from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
 
@@ -28,22 +31,30 @@ def with_edits(
     patterns: np.ndarray | None = None,
     honeycombing: np.ndarray | None = None,
     lungs: np.ndarray | None = None,
+    lobes: np.ndarray | None = None,
 ) -> PatternResult:
     """The result with the reader's maps, which lie on the scan's grid, in place of its own. Its figures are stale.
 
     Where `honeycombing` is not 0 the lung becomes fibrosis. Without it, the result's honeycombing is kept wherever
     there still is fibrosis. Lung without a pattern becomes normal, and a pattern painted beyond the result's lungs
-    joins the nearer one. Only `lungs` takes lung away.
+    joins the nearer one. Only `lungs` takes lung away. The lobes end where the lungs do, and lung without a lobe joins
+    the nearest one of its side.
     """
+    only_lobes = lobes is not None and patterns is None and honeycombing is None and lungs is None
     patterns = result.patterns if patterns is None else patterns.astype(np.uint8, copy=False)
     if patterns.shape != scan.voxels.shape or patterns.max() > len(PATTERNS):
-        raise LungTextureError(f"The pattern map must be on the CT's grid, with values from 0 to {len(PATTERNS)}.")
+        sentence = _("The pattern map must be on the CT's grid, with values from 0 to {highest}.")
+        raise LungTextureError(sentence.format(highest=len(PATTERNS)))
     if honeycombing is None:
         honeycombing = within_fibrosis(result.honeycombing, patterns)
     elif honeycombing.shape != scan.voxels.shape:
-        raise LungTextureError("The honeycombing map must be on the CT's grid.")
+        raise LungTextureError(_("The honeycombing map must be on the CT's grid."))
     if lungs is not None and (lungs.shape != scan.voxels.shape or lungs.min() < 0 or lungs.max() > LEFT_LUNG):
-        raise LungTextureError(f"The lung map must be on the CT's grid, with values from 0 to {LEFT_LUNG}.")
+        sentence = _("The lung map must be on the CT's grid, with values from 0 to {highest}.")
+        raise LungTextureError(sentence.format(highest=LEFT_LUNG))
+    if lobes is not None and (lobes.shape != scan.voxels.shape or lobes.min() < 0 or lobes.max() > len(LOBES)):
+        sentence = _("The lobe map must be on the CT's grid, with values from 0 to {highest}.")
+        raise LungTextureError(sentence.format(highest=len(LOBES)))
     overlay = patterns.copy() if honeycombing is None else joined(patterns, honeycombing)
     lungs = np.array(result.lungs if lungs is None else lungs, np.uint8)
     _join_painted(lungs, (overlay > 0) & (result.lungs == 0), scan.spacing[::-1])
@@ -51,10 +62,20 @@ def with_edits(
         plane[plane == 0] = NORMAL.value
         plane[sides == 0] = 0
     patterns = overlay
-    figures = replace(result.figures, edited=True) if result.figures.has_volumes else result.figures
+    figures = result.figures
+    if figures.has_volumes and not only_lobes:
+        figures = replace(figures, edited=True)
     if honeycombing is not None:
         patterns, honeycombing = split(overlay, HONEYCOMBING.key in figures.assessed)
-    return PatternResult(patterns, lungs, figures, honeycombing, stale=True)
+    return _with_fitted_lobes(scan, PatternResult(patterns, lungs, figures, honeycombing, True, result.lobes), lobes)
+
+
+def with_lobes(scan: Scan, result: PatternResult, lobes: LobeResult) -> PatternResult:
+    """The result with the lobes that were found in its lungs, and their figures."""
+    view = axial_view(scan)
+    overlay, labels = view.project(result.overlay()), view.project(lobes.labels)
+    figures = with_lobe_figures(result.figures, view.scan, overlay, labels, lobes.findings)
+    return replace(result, figures=figures, lobes=lobes.labels)
 
 
 def remeasure(scan: Scan, result: PatternResult, nodules: Sequence[Scan] = ()) -> PatternResult:
@@ -68,13 +89,45 @@ def remeasure(scan: Scan, result: PatternResult, nodules: Sequence[Scan] = ()) -
         patterns = _without_nodules(scan, patterns, nodules)
         honeycombing = within_fibrosis(honeycombing, patterns)
     figures = old = result.figures
+    view = axial_view(scan)
+    overlay = view.project(joined(patterns, honeycombing))
     if old.has_volumes:
-        view = axial_view(scan)
-        overlay = view.project(joined(patterns, honeycombing))
         new = measure_maps(view.scan, overlay, view.project(result.lungs), Conditions.of(old))
         slices = tuple(_keeping_history(row, old.slice_at(row.s_mm)) for row in new.slices)
         figures = replace(new, slices=slices, edited=old.edited)
-    return PatternResult(patterns, result.lungs, figures, honeycombing)
+    lobes = None if result.lobes is None else view.project(result.lobes)
+    figures = with_lobe_figures(figures, view.scan, overlay, lobes, old.lobes)
+    return PatternResult(patterns, result.lungs, figures, honeycombing, lobes=result.lobes)
+
+
+def _with_fitted_lobes(scan: Scan, result: PatternResult, edited: np.ndarray | None) -> PatternResult:
+    """Each lung filled with its own lobes, the reader's or else the result's. A lung with none stays without."""
+    findings = result.figures.lobes
+    given = result.lobes if edited is None else edited
+    if given is None:
+        return result
+    if findings is None:
+        if edited is None:
+            return replace(result, lobes=None)
+        raise LungTextureError(_("This reading has no lobes to correct. Read the scan with its lobes."))
+    lobes = np.array(given, np.uint8, order="C")
+    for plane, sides in zip(lobes, result.lungs, strict=True):
+        plane *= sides == (plane > 0).view(np.uint8) + (plane >= LOBE_VALUES[LUL])
+    untold = {}
+    for side, value in SIDE_VALUES.items():
+        lung = result.lungs == value
+        if not lung.any():
+            untold[side.key] = ABSENT
+            continue
+        box = bounding_box(lung)
+        own = lobes[box] * lung[box]
+        if own.any():
+            _join_painted(own, lung[box], scan.spacing[::-1])
+            np.copyto(lobes[box], own, where=lung[box])
+        else:
+            untold[side.key] = findings.untold.get(side.key, ERASED)
+    findings = replace(findings, untold=untold, edited=findings.edited or edited is not None)
+    return replace(result, lobes=lobes, figures=replace(result.figures, lobes=findings))
 
 
 def _without_nodules(scan: Scan, patterns: np.ndarray, nodules: Iterable[Scan]) -> np.ndarray:
@@ -95,19 +148,22 @@ def _without_nodules(scan: Scan, patterns: np.ndarray, nodules: Iterable[Scan]) 
     return cleared
 
 
-def _join_painted(lungs: np.ndarray, painted: np.ndarray, spacing: np.ndarray) -> None:
-    """Add each painted voxel to the nearest lung, in place."""
-    added = np.flatnonzero(painted & (lungs == 0))
+def _join_painted(labels: np.ndarray, painted: np.ndarray, spacing: np.ndarray) -> None:
+    """Add each painted voxel to the nearest lung or lobe, in place."""
+    added = np.flatnonzero(painted & (labels == 0))
     if len(added):
         steps = np.maximum(NEAREST_LUNG_MM // spacing, 1).astype(int)
-        coarse = lungs[:: steps[0], :: steps[1], :: steps[2]]
+        coarse = labels[:: steps[0], :: steps[1], :: steps[2]]
+        if not coarse.any():
+            steps, coarse = np.ones(3, int), labels
         nearest = ndimage.distance_transform_edt(coarse == 0, spacing * steps, False, True)
-        where = np.unravel_index(added, lungs.shape)
-        lungs[where] = coarse[tuple(nearest)][tuple(index // step for index, step in zip(where, steps, strict=True))]
+        where = np.unravel_index(added, labels.shape)
+        labels[where] = coarse[tuple(nearest)][tuple(index // step for index, step in zip(where, steps, strict=True))]
 
 
 def _keeping_history(row: SliceReading, before: SliceReading | None) -> SliceReading:
     if before is None:
         return replace(row, model_label="")
-    row = replace(row, model_label=before.model_label, confidence=before.confidence)
-    return relabelled(row, before.label) if before.overridden else row
+    if not row.sliver:
+        row = replace(row, model_label=before.model_label, confidence=before.confidence)
+    return relabelled(row, before.label, before.covered) if before.overridden else row

@@ -9,16 +9,19 @@ import numpy as np
 from scipy import sparse
 
 from lungtexture.anatomy.air import calibration_gain
-from lungtexture.anatomy.regions import DIVISIONS, WHOLE
+from lungtexture.anatomy.regions import DIVISIONS, LOBE_VALUES, WHOLE
 from lungtexture.anatomy.sections import PERIPHERY_MM, CoarseGrid, LungSection
 from lungtexture.errors import NoLungsError
-from lungtexture.patterns.classes import LISTED
+from lungtexture.i18n import _
+from lungtexture.patterns.classes import LISTED, NORMAL
 from lungtexture.scan.acquired import Acquired
 from lungtexture.scan.grids import blending_weights, grid_of
 from lungtexture.scan.scan import Scan
 
 SMALLEST_SLICE_MM2 = 20.0
 """A slice with less lung holds only a tip, and gets no row."""
+SLIVER_MM2, SLIVER_SHARE = 1000.0, 0.05
+"""A slice with less lung than both this area and this share of the largest slice's shows no diffuse pattern."""
 LOW_ATTENUATION_HU = -950
 """The usual threshold of emphysema, which gives LAA-950 its name."""
 DENSITY_SIGMA_MM = 1.2
@@ -49,6 +52,7 @@ class Counts:
     by_slice: np.ndarray
     by_region: dict[str, np.ndarray]
     with_lung: np.ndarray
+    slivers: np.ndarray
     density: Density
 
 
@@ -68,7 +72,11 @@ def count_voxels(
     rows, columns = _around_lungs(scan, lungs)
     hu, overlay, lungs = (volume[:, rows, columns] for volume in (scan.voxels, overlay, lungs))
     lung_voxels = np.array([np.count_nonzero(plane) for plane in overlay])
-    with_lung = _slices_with_lung(scan, acquired, lung_voxels)
+    lung_mm2 = acquired.pooled(lung_voxels) / acquired.repeats * scan.spacing[:2].prod()
+    with_lung = np.flatnonzero(lung_mm2 >= SMALLEST_SLICE_MM2)
+    if not len(with_lung):
+        raise _no_lung()
+    slivers = lung_mm2 < min(SLIVER_MM2, SLIVER_SHARE * lung_mm2.max())
     heights = _relative_heights(acquired, with_lung)
     stretches = [stretch for stretch in _stretches(acquired, overlay, lungs) if lung_voxels[stretch.level]]
     grid = CoarseGrid(scan, rows, columns)
@@ -91,7 +99,22 @@ def count_voxels(
         hu_sum=int(lengths @ [each.hu_sum for each in densities]),
         low_voxels=int(lengths @ [each.low_voxels for each in densities]),
     )
-    return Counts(by_slice, by_region, with_lung, density)
+    return Counts(by_slice, by_region, with_lung, slivers, density)
+
+
+def count_lobes(overlay: np.ndarray, lobes: np.ndarray) -> dict[str, np.ndarray]:
+    """Voxels by overlay value, for each lobe. Normal lung is most of them, and is counted as what remains."""
+    table = np.zeros((1 + len(LOBE_VALUES), _OVERLAY_VALUES), np.int64)
+    for values, labels in zip(overlay, lobes, strict=True):
+        if not labels.any():
+            continue
+        inside = labels * (values > 0)
+        table[1:, NORMAL.value] += [np.count_nonzero(inside == value) for value in LOBE_VALUES.values()]
+        abnormal = values > NORMAL.value
+        cells = labels[abnormal] * np.uint8(_OVERLAY_VALUES) + values[abnormal]
+        table += np.bincount(cells, minlength=table.size).reshape(table.shape)
+    table[:, NORMAL.value] -= table[:, NORMAL.value + 1 :].sum(axis=1)
+    return {lobe.key: table[value] for lobe, value in LOBE_VALUES.items()}
 
 
 def _around_lungs(scan: Scan, lungs: np.ndarray) -> tuple[slice, slice]:
@@ -105,16 +128,8 @@ def _around_lungs(scan: Scan, lungs: np.ndarray) -> tuple[slice, slice]:
     return sides[0], sides[1]
 
 
-def _slices_with_lung(scan: Scan, acquired: Acquired, lung_voxels: np.ndarray) -> np.ndarray:
-    lung_mm2 = acquired.pooled(lung_voxels) / acquired.repeats * scan.spacing[:2].prod()
-    with_lung = np.flatnonzero(lung_mm2 >= SMALLEST_SLICE_MM2)
-    if not len(with_lung):
-        raise _no_lung()
-    return with_lung
-
-
 def _no_lung() -> NoLungsError:
-    return NoLungsError("The map holds no lung. Undo the last edit of the lungs.")
+    return NoLungsError(_("The map holds no lung. Undo the last edit of the lungs."))
 
 
 def _relative_heights(acquired: Acquired, with_lung: np.ndarray) -> np.ndarray:
@@ -143,6 +158,7 @@ def _count_regions(section: LungSection, overlay: np.ndarray, inside: np.ndarray
     whole = np.bincount(values, minlength=_OVERLAY_VALUES)
     counts = {WHOLE.key: whole}
     for division in DIVISIONS:
+        assert division.labels
         labels = division.labels(section)
         table = np.zeros((1 + len(division.regions), _OVERLAY_VALUES), np.int64)
         if isinstance(labels, int):

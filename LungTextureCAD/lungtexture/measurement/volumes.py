@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lungtexture.anatomy.lobes.result import LobeFindings
 from lungtexture.anatomy.quality import ScanQuality
-from lungtexture.anatomy.regions import WHOLE
-from lungtexture.measurement.counting import LOW_ATTENUATION_HU, LOWEST_HU, Counts, count_voxels
+from lungtexture.anatomy.regions import LOBE_BY_KEY, WHOLE
+from lungtexture.measurement.counting import LOW_ATTENUATION_HU, LOWEST_HU, Counts, count_lobes, count_voxels
 from lungtexture.models.manifest import ModelStamp
 from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING, LISTED, PATTERNS
-from lungtexture.patterns.figures import main_labels, slice_tags
+from lungtexture.patterns.figures import as_sliver, main_labels, slice_tags
 from lungtexture.patterns.resolution import assessed_keys
 from lungtexture.patterns.result import Densitometry, PatternFigures, RegionVolumes, SliceReading
 from lungtexture.scan.acquired import Acquired, acquired_slices
@@ -54,6 +55,8 @@ def measure_maps(
         voxels = counts.by_slice[number]
         volumes = _volumes(voxels * voxel_ml, shown)
         row = _slice_reading(float(heights[number]), voxels, volumes, None if stability is None else stability[number])
+        if counts.slivers[number]:
+            row = as_sliver(row)
         slices.append(replace(row, reach_mm=_reach_mm(acquired, number, spacing_mm)))
     return PatternFigures(
         slices=tuple(slices),
@@ -66,6 +69,20 @@ def measure_maps(
         pixel_mm=conditions.pixel_mm,
         quality=conditions.quality,
     )
+
+
+def with_lobe_figures(
+    figures: PatternFigures, scan: Scan, overlay: np.ndarray, lobes: np.ndarray | None, findings: LobeFindings | None
+) -> PatternFigures:
+    """The figures with those of each lobe that was told, or without any, from maps on an axial scan's grid."""
+    regions = {key: volumes for key, volumes in figures.regions.items() if key not in LOBE_BY_KEY}
+    if lobes is None or findings is None:
+        return replace(figures, regions=regions, lobes=None)
+    counts = count_lobes(overlay, lobes)
+    shown = {pattern.key for pattern in LISTED if regions[WHOLE.key].share(pattern) is not None}
+    for lobe in findings.told:
+        regions[lobe.key] = _volumes(counts[lobe.key] * (scan.voxel_mm3 / MM3_PER_ML), shown)
+    return replace(figures, regions=regions, lobes=findings)
 
 
 def _slice_reading(

@@ -1,15 +1,19 @@
 """What the pattern analysis returns. A volume or share of None means that it was not assessed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from lungtexture.anatomy.lobes.locating import locate_point
+from lungtexture.anatomy.lobes.result import LobeFindings
 from lungtexture.anatomy.quality import ScanQuality
-from lungtexture.anatomy.regions import WHOLE
+from lungtexture.anatomy.regions import BY_LOBE, DIVISIONS, WHOLE, Division, Location, chosen_location
 from lungtexture.models.manifest import ModelStamp
 from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING, ILD, NORMAL, Pattern
 from lungtexture.patterns.overlay import joined
 from lungtexture.patterns.resolution import assessed_keys
+from lungtexture.scan.scan import Scan
 
 _HEIGHT_SLACK_MM = 1e-3
 
@@ -40,6 +44,8 @@ class SliceReading(Shares):
     `label` is the reader's if `overridden`, and otherwise follows the map. `model_label` and `confidence` stay the
     model's own: the confidence is that label's stability, not a probability. `tags` starts with `label`.
     Among unevenly spaced slices, `reach_mm` says how far below and above `s_mm` the slice stands for the lung.
+    A `sliver` has too little lung to show a diffuse pattern, so it is normal whatever its shares. `covered` holds what
+    the reader's label replaced in the map, so that it can be taken back.
     """
 
     s_mm: float
@@ -52,6 +58,8 @@ class SliceReading(Shares):
     overridden: bool = False
     honeycombing_percent: float | None = None
     reach_mm: tuple[float, float] | None = None
+    sliver: bool = False
+    covered: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -100,6 +108,7 @@ class PatternFigures:
 
     `partial` says that the field of view cuts the lungs off, and `edited` that the reader changed the map.
     `pixel_mm` is the size of the pixels that the model read. Figures that an earlier release stored lack `quality`.
+    `lobes` is None if they were not looked for. Only those that could be told are among the `regions`.
     """
 
     slices: tuple[SliceReading, ...]
@@ -112,6 +121,13 @@ class PatternFigures:
     edited: bool = False
     pixel_mm: float | None = None
     quality: ScanQuality | None = None
+    lobes: LobeFindings | None = None
+
+    @property
+    def divisions(self) -> tuple[Division, ...]:
+        """Those that have figures, with only the lobes that could be told."""
+        told = tuple(lobe for lobe in BY_LOBE.regions if lobe.key in self.regions)
+        return (*DIVISIONS, replace(BY_LOBE, regions=told)) if told else DIVISIONS
 
     @property
     def has_volumes(self) -> bool:
@@ -145,6 +161,7 @@ class PatternResult:
 
     `honeycombing` is 1 where the fibrosis is honeycombing, and None if that was neither assessed nor painted.
     `stale` says that the figures were not counted from these maps, which a `Reading` then does.
+    `lobes` holds LOBE_VALUES, and 0 in a lung whose lobes cannot be told. It is None if they were not looked for.
     """
 
     patterns: np.ndarray
@@ -152,10 +169,18 @@ class PatternResult:
     figures: PatternFigures
     honeycombing: np.ndarray | None = None
     stale: bool = False
+    lobes: np.ndarray | None = None
 
     def overlay(self) -> np.ndarray:
         """`patterns` with HONEYCOMBING.value where there is honeycombing."""
         return joined(self.patterns, self.honeycombing)
+
+    def locate(self, scan: Scan, point: ArrayLike, chosen: str | None = None) -> Location:
+        """The side and lobe of an LPS point in mm. `chosen` is the key of a lobe that the reader has named."""
+        if chosen:
+            return chosen_location(chosen)
+        lobes = None if self.lobes is None else Scan(self.lobes, scan.affine)
+        return locate_point(scan, Scan(self.lungs, scan.affine), lobes, self.figures.lobes, point)
 
 
 def _ild_total(amounts: dict[str, float | None]) -> float | None:
