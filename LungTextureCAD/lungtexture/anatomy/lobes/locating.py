@@ -7,7 +7,6 @@ from lungtexture.anatomy.lobes.result import PLACE_SPACING_MM, LobeFindings, gri
 from lungtexture.anatomy.regions import (
     LOBE_SIDES,
     LOBE_VALUES,
-    LOCATING_REACH_MM,
     SIDE_VALUES,
     Location,
     Region,
@@ -17,7 +16,12 @@ from lungtexture.scan.crops import crop_around
 from lungtexture.scan.scan import Scan
 
 LOBE_REACH_MM = 30.0
-"""Crops of the maps that reach so far around a point give the same answer as the whole maps."""
+"""Crops of the maps that reach so far around a point give the same answer as the whole maps.
+
+The middle of a mass may lie this far from what the map calls lung.
+"""
+BETWEEN_LUNGS_MM = 5.0
+"""A point outside the lungs has no side unless it is so much nearer to one of them."""
 
 
 def locate_point(
@@ -29,12 +33,12 @@ def locate_point(
     """
     if lobes is None or findings is None:
         return locate(lungs, point)
-    # The middle of a mass lies further from the lung map than that of a nodule.
-    sides = _nearest(lungs, SIDE_VALUES, point, LOCATING_REACH_MM) or _nearest(lungs, SIDE_VALUES, point, LOBE_REACH_MM)
+    sides = _nearest(lungs, SIDE_VALUES, point, lungs.spacing.max())[:1]
+    sides = sides or _nearest(lungs, SIDE_VALUES, point, LOBE_REACH_MM)
     if not sides:
         return Location()
     side, gap_mm, _place = sides[0]
-    if gap_mm > lungs.spacing.max() and len(sides) > 1:
+    if len(sides) > 1 and sides[1][1] < gap_mm + BETWEEN_LUNGS_MM:
         return Location()
     own = {lobe: value for lobe, value in LOBE_VALUES.items() if LOBE_SIDES[lobe] == side}
     near = _nearest(lobes, own, point, min(gap_mm + findings.doubt_mm + lobes.spacing.max(), LOBE_REACH_MM))
