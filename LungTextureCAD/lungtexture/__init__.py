@@ -10,11 +10,21 @@ if TYPE_CHECKING:
     from lungtexture.nodules.clicks import Click
     from lungtexture.nodules.guidelines import GuidelineChoice
     from lungtexture.nodules.marks import Overrides, ScanMarks
-    from lungtexture.reading import Reading
+    from lungtexture.reading import ReaderNotes, Reading
     from lungtexture.scan.reading import read_scan
 
 __version__ = "0.1.0"
-__all__ = ["Click", "Engine", "GuidelineChoice", "LungTextureError", "Overrides", "Reading", "ScanMarks", "read_scan"]
+__all__ = [
+    "Click",
+    "Engine",
+    "GuidelineChoice",
+    "LungTextureError",
+    "Overrides",
+    "ReaderNotes",
+    "Reading",
+    "ScanMarks",
+    "read_scan",
+]
 
 _MODULES = {
     "Click": "nodules.clicks",
@@ -22,6 +32,7 @@ _MODULES = {
     "GuidelineChoice": "nodules.guidelines",
     "LungTextureError": "errors",
     "Overrides": "nodules.marks",
+    "ReaderNotes": "reading",
     "Reading": "reading",
     "ScanMarks": "nodules.marks",
     "read_scan": "scan.reading",

@@ -94,6 +94,8 @@ def _add_batch(parser: argparse.ArgumentParser) -> None:
 
 def _add_result_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
+    parser.add_argument("--no-lobes", action="store_false", dest="lobes", help="leave the lobes out")
+    parser.add_argument("--no-search", action="store_false", dest="search", help="propose no nodules")
     _add_model_option(parser, PATTERN_TASK)
     group = parser.add_argument_group("exports")
     for extra, content in EXTRAS.items():

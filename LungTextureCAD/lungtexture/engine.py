@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import torch
 from numpy.typing import ArrayLike
 
 from lungtexture.anatomy.coverage import lungs_are_cut_off
 from lungtexture.anatomy.plausibility import plainly_shows_lungs
 from lungtexture.errors import LungTextureError
 from lungtexture.measurement.volumes import Conditions, measure_maps
+from lungtexture.models.holder import ModelHolder
 from lungtexture.models.manifest import Manifest, bundled_model, model_file, read_manifest
-from lungtexture.models.runtime import Device, Model, NotANumberError, choose_device, fast_dtype, load_model
+from lungtexture.models.runtime import Device, Model
 from lungtexture.models.tasks import NODULE_TASK, PATTERN_TASK, TASKS, Task
 from lungtexture.nodules.analysis import read_nodule, warm_up_nodules
 from lungtexture.nodules.clicks import Click, clicks_in
@@ -28,21 +28,14 @@ from lungtexture.patterns.resolution import pixel_mm
 from lungtexture.patterns.result import PatternResult
 from lungtexture.patterns.segmenter import Progress, segmenter_settings
 from lungtexture.patterns.slice_classifier import SLICE_CLASSIFIER, classifier_settings, label_whole_slices
-from lungtexture.reading import Reading
+from lungtexture.reading import ReaderNotes, Reading
 from lungtexture.scan.points import points_of_scan, read_points
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.sources import Input
 
-T = TypeVar("T")
-
-BATCH_SLICES = {"cpu": 4, "cuda": 32}
-BATCH_DIVISOR = 4
-"""By which the batch shrinks each time that the GPU is full."""
 LUNGS_FOUND = 0.1
 """About the share of a slice classifier's time that goes into finding the lungs."""
-_OUT_OF_MEMORY_SIGNS = ("out of memory", "ALLOC")
-"""TorchScript reports a full GPU as a plain RuntimeError, and cuDNN as a failed allocation."""
 
 
 def _check_pattern_model(manifest: Manifest) -> object:
@@ -75,7 +68,11 @@ class Engine:
             self.models[task] = path
         if models:
             raise TypeError(f"Engine takes no argument named {', '.join(models)}")
-        self._use(choose_device(device))
+        self._holder = ModelHolder(device)
+
+    @property
+    def device(self) -> Device:
+        return self._holder.device
 
     def read(
         self,
@@ -85,8 +82,11 @@ class Engine:
         names: Sequence[str] = (),
         guideline: GuidelineChoice | None = None,
         marks: ScanMarks | None = None,
+        notes: ReaderNotes | None = None,
         force: bool = False,
         patterns: bool = True,
+        lobes: bool = True,
+        search: bool = True,
         progress: Progress | None = None,
     ) -> Reading:
         """Map a CT's lungs and patterns, and read the nodule at each point.
@@ -97,8 +97,11 @@ class Engine:
             names: one for each point; by default those in the file, or else N1, N2 and so on.
             guideline: by which the nodules get their suggestions; by default none.
             marks: what the reader says of the whole scan and its patient.
+            notes: the reader's UIP category, comment, name and key images.
             force: give a texture and an outline even where the model sees no nodule.
-            patterns: False reads only the nodules.
+            patterns: False reads only the nodules at the points.
+            lobes: False leaves the lobes out.
+            search: False leaves the search for nodules out.
             progress: gets the fraction of the patterns that is done, from 0 to 1. It may raise `Cancelled`.
         """
         scan = ct if isinstance(ct, Scan) else read_scan(ct)
@@ -117,24 +120,25 @@ class Engine:
             guideline=guideline or GuidelineChoice(),
             nodule_names=names or [click.name for click in clicks],
             marks=marks or ScanMarks(),
+            notes=notes or ReaderNotes(),
         )
 
     def analyze(self, scan: Scan, progress: Progress | None = None) -> PatternResult:
         """The first half of `read`: lungs, patterns and their figures, with no regard to nodules."""
-        return self._retrying(lambda: self._analyze(scan, progress or _ignore))
+        return self._holder.retrying(lambda: self._analyze(scan, progress or _ignore))
 
     def read_nodule(self, scan: Scan, point: ArrayLike, force: bool = False) -> NoduleResult:
         """The second half of `read`: the nodule at one LPS point, in mm."""
-        return self._retrying(lambda: read_nodule(scan, point, self.model(NODULE_TASK), force))
+        return self._holder.retrying(lambda: read_nodule(scan, point, self.model(NODULE_TASK), force))
 
     def warm_up(self) -> None:
         """Load the models and run them once, so that the first request is as quick as the next."""
-        self._retrying(lambda: warm_up_patterns(self._segmenter(), self._batch))
-        self._retrying(lambda: warm_up_nodules(self.model(NODULE_TASK)))
+        self._holder.retrying(lambda: warm_up_patterns(self._segmenter(), self._holder.batch))
+        self._holder.retrying(lambda: warm_up_nodules(self.model(NODULE_TASK)))
 
     def model(self, task: Task) -> Model:
         """The model that serves a task, loaded on the engine's device."""
-        return self._load(self.models[task], task)
+        return self._holder.load(self.models[task], task)
 
     def _read_click(self, scan: Scan, click: Click, force: bool) -> NoduleResult:
         result = self.read_nodule(scan, click.point, force or click.overrides.forces)
@@ -149,7 +153,7 @@ class Engine:
 
     def _segment(self, scan: Scan, progress: Progress) -> PatternResult:
         model = self._segmenter()
-        mapped = map_patterns(scan, model, self._batch, progress)
+        mapped = map_patterns(scan, model, self._holder.batch, progress)
         view = mapped.view
         lungs = view.restore(mapped.lungs)
         conditions = Conditions(
@@ -168,46 +172,8 @@ class Engine:
         """The chosen model, or the bundled one for the lungs where the chosen one only labels slices."""
         chosen = self.model(PATTERN_TASK)
         if chosen.manifest.architecture == SLICE_CLASSIFIER:
-            return self._load(bundled_model(PATTERN_TASK.key), PATTERN_TASK)
+            return self._holder.load(bundled_model(PATTERN_TASK.key), PATTERN_TASK)
         return chosen
-
-    def _load(self, path: Path, task: Task) -> Model:
-        if path not in self._loaded:
-            self._loaded[path] = load_model(path, task.key, self.device)
-        return self._loaded[path]
-
-    def _use(self, device: Device) -> None:
-        self.device = device
-        self._batch = BATCH_SLICES[device.kind]
-        self._loaded: dict[Path, Model] = {}
-
-    def _retrying(self, work: Callable[[], T]) -> T:
-        first = self.device
-        while True:
-            device = self.device
-            try:
-                return work()
-            except NotANumberError:
-                if fast_dtype(device) != torch.float32:
-                    self._use(device.in_32_bits())
-                elif device.kind == "cuda":
-                    self._use(Device("cpu", "CPU", "the GPU gave NaN instead of numbers"))
-                else:
-                    self._use(first)  # The fault is the model's.
-                    raise
-                continue
-            except RuntimeError as error:
-                if device.kind != "cuda" or not any(sign in str(error) for sign in _OUT_OF_MEMORY_SIGNS):
-                    raise
-            self._take_less_memory()
-
-    def _take_less_memory(self) -> None:
-        if self._batch > 1:
-            self._batch = max(self._batch // BATCH_DIVISOR, 1)
-            self.device = replace(self.device, note="short of memory, so working in smaller batches")
-        else:
-            self._use(Device("cpu", "CPU", "the GPU ran out of memory"))
-        torch.cuda.empty_cache()
 
 
 def _as_click(point: ArrayLike | Click) -> Click:

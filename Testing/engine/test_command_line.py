@@ -27,7 +27,7 @@ def files(phantom, tmp_path_factory):
 @pytest.fixture(scope="module", autouse=True)
 def models_loaded_once():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("lungtexture.engine.load_model", cache(load_model))
+        patch.setattr("lungtexture.models.holder.load_model", cache(load_model))
         yield
 
 

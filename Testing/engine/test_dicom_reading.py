@@ -30,7 +30,7 @@ def test_the_real_series_matches_itk(lidc_series):
     scan = read_scan(lidc_series)
     assert np.array_equal(scan.voxels, sitk.GetArrayFromImage(image).clip(-1024, 3071))
     assert np.allclose(scan.to_world((7, 300, 100)), image.TransformIndexToPhysicalPoint((7, 300, 100)), atol=1e-3)
-    assert scan.info == ScanInfo("STANDARD", 2.5)
+    assert scan.info == ScanInfo("STANDARD", 2.5, from_dicom=True)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_other_images_are_refused_alone_and_skipped_beside_a_ct(small, tmp_path,
     write_series(ct_slices(small), tmp_path / "ct")
     assert_same(read_scan(tmp_path), small)
     assert [cause in skipped.reason for skipped in find_sources(tmp_path).skipped] == [True]
-    assert describe_dicom(tmp_path / "ct" / "000.dcm")[0] == ScanInfo("B31f", 4.0)
+    assert describe_dicom(tmp_path / "ct" / "000.dcm")[0] == ScanInfo("B31f", 4.0, from_dicom=True)
 
 
 def test_a_reference_image_within_a_series_is_left_out(small, tmp_path):

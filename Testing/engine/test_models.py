@@ -10,7 +10,7 @@ import torch
 
 from lungtexture.engine import Engine
 from lungtexture.errors import LungTextureError
-from lungtexture.models import runtime
+from lungtexture.models import holder, runtime
 from lungtexture.models.manifest import bundled_model, read_manifest
 from lungtexture.models.runtime import Device, choose_device, to_array, to_tensor
 from lungtexture.patterns import segmenter
@@ -109,7 +109,7 @@ def test_nan_never_reads_as_no_lungs(monkeypatch, few_slices, spoilt):
         return model
 
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True, raising=False)
-    monkeypatch.setattr("lungtexture.engine.load_model", load)
+    monkeypatch.setattr("lungtexture.models.holder.load_model", load)
     engine = Engine("cpu")
     if torch.float32 in spoilt:
         with pytest.raises(LungTextureError, match="gives NaN"):
@@ -130,8 +130,8 @@ def test_running_out_of_gpu_memory_shrinks_the_batches_and_then_uses_the_cpu(mon
             raise RuntimeError("CUDA out of memory")
         return analyze(scan, model, batch, report)
 
-    monkeypatch.setattr(module, "choose_device", lambda preference: Device("cuda", "A small card"))
-    monkeypatch.setattr(module, "load_model", lambda *a: runtime.load_model(*a[:2], Device("cpu", str(a[2]))))
+    monkeypatch.setattr(holder, "choose_device", lambda preference: Device("cuda", "A small card"))
+    monkeypatch.setattr(holder, "load_model", lambda *a: runtime.load_model(*a[:2], Device("cpu", str(a[2]))))
     monkeypatch.setattr(module, "map_patterns", short_of_memory)
     engine = Engine()
     assert engine.analyze(few_slices).figures.device == "CPU (the GPU ran out of memory)"

@@ -31,6 +31,8 @@ class BatchOptions:
     extras: tuple[str, ...] = ()
     device: str = "auto"
     pattern_model: str | Path | None = None
+    lobes: bool = True
+    search: bool = True
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,8 @@ def run(options: argparse.Namespace) -> int:
         guideline=GuidelineChoice(options.guideline, options.risk),
         marks=marks,
         force=options.force,
+        lobes=options.lobes,
+        search=options.search,
     )
     reading = _corrected(reading, options)
     if slice_labels:

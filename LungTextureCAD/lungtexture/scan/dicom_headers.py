@@ -54,7 +54,7 @@ class Identity:
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """One slice. `axes` are the LPS steps along a row and down a column, in mm."""
+    """One slice. `axes` are the LPS steps along a row and down a column, in mm. A viewer shows its `number`."""
 
     path: Path
     index: int
@@ -70,6 +70,7 @@ class Frame:
     lossy: bool
     lossy_ratio: float | None
     prone: bool
+    number: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +137,7 @@ def describe_frames(frames: Sequence[Frame], identity: Identity) -> ScanInfo:
         lossy=any(frame.lossy for frame in frames),
         lossy_ratio=max((frame.lossy_ratio for frame in frames if frame.lossy and frame.lossy_ratio), default=None),
         prone=any(frame.prone for frame in frames),
+        from_dicom=True,
     )
 
 
@@ -251,7 +253,16 @@ def _frame(path: Path, dataset: Any, index: int, identifiers: Identifiers) -> Fr
         lossy=_is_lossy(dataset),
         lossy_ratio=_lossy_ratio(dataset),
         prone=text_of(dataset, "PatientPosition").upper() in _PRONE_POSITIONS,
+        number=index + 1 if int(dataset.get("NumberOfFrames") or 1) > 1 else _instance_number(dataset),
     )
+
+
+def _instance_number(dataset: Any) -> int | None:
+    """A malformed one does not spoil the image."""
+    try:
+        return int(dataset.InstanceNumber)
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        return None
 
 
 def _is_lossy(dataset: Any) -> bool:

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from lungtexture.errors import LungTextureError
-from lungtexture.scan.dicom_headers import Frame, Identity, describe_frames, sloppy_values_allowed
+from lungtexture.scan.dicom_headers import Frame, Identity, describe_frames, read_header, sloppy_values_allowed
 from lungtexture.scan.dicom_pixels import read_frames
 from lungtexture.scan.hounsfield import as_hounsfield, check_shape, check_volume, clear_zero_frame
+from lungtexture.scan.images import ImageNumbers
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.stacking import EvenGrid, even_grid
 
@@ -32,6 +33,20 @@ def frames_by_place(frames: Sequence[Frame]) -> list[list[Frame]]:
     order = np.argsort(heights, kind="stable")
     breaks = np.flatnonzero(np.diff(heights[order]) > SAME_PLACE_MM) + 1
     return [[frames[index] for index in place] for place in np.split(order, breaks)]
+
+
+def numbers_of_frames(frames: Sequence[Frame]) -> ImageNumbers | None:
+    """Of several frames at one place, that which `read_stack` keeps."""
+    if not frames:
+        return None
+    kept = [place[0] for place in frames_by_place(frames)]
+    return ImageNumbers.of(slice_normal(kept[0]), [frame.position for frame in kept], [frame.number for frame in kept])
+
+
+def image_numbers(*paths: str | Path) -> ImageNumbers | None:
+    """From all the files of a series that another program loaded."""
+    headers = filter(None, (read_header(Path(path)) for path in paths))
+    return numbers_of_frames([frame for header in headers for frame in header.frames])
 
 
 def covers_twice(places: Sequence[Sequence[Frame]]) -> bool:

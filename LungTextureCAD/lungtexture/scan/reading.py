@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lungtexture.errors import LungTextureError
 from lungtexture.scan.dicom_pixels import damaged
-from lungtexture.scan.dicom_stack import read_stack
+from lungtexture.scan.dicom_stack import numbers_of_frames, read_stack
 from lungtexture.scan.hounsfield import checked_scan
 from lungtexture.scan.scan import Scan, ScanOrigin
 from lungtexture.scan.sources import Input, Source, Survey, find_sources
@@ -59,7 +59,7 @@ def read_source(source: Source) -> Scan:
         raise damaged(source.damaged[0].name)
     if source.identity:
         files = tuple(str(path.absolute()) for path in source.files)
-        origin = ScanOrigin(dicom_files=files, identifiers=source.frames[0].identifiers)
+        origin = ScanOrigin("", files, source.frames[0].identifiers, numbers_of_frames(source.frames))
         return replace(read_stack(source.frames, source.identity), origin=origin)
     volume = read_volume(source.path)
     return replace(checked_scan(volume.voxels, volume.affine), origin=ScanOrigin(title=source.label))

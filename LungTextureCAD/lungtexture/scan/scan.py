@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lungtexture.scan.images import ImageNumbers
+
 
 @dataclass(frozen=True)
 class ScanInfo:
@@ -13,7 +15,7 @@ class ScanInfo:
 
     `lossy` says that the images were compressed with loss, by `lossy_ratio` to 1 where the files tell. If the grid's
     levels are not the acquired slices, `slice_positions` has an LPS point on each of those. `prone` is the position
-    that was entered at the scanner.
+    that was entered at the scanner. `from_dicom` says that the directions are a scanner's, which cannot mirror them.
     """
 
     kernel: str | None = None
@@ -23,6 +25,7 @@ class ScanInfo:
     lossy_ratio: float | None = None
     slice_positions: tuple[tuple[float, ...], ...] = ()
     prone: bool = False
+    from_dicom: bool = False
 
     def moved(self, matrix: np.ndarray) -> "ScanInfo":
         """For the scan after a 4 x 4 LPS matrix has been applied to it."""
@@ -44,11 +47,12 @@ class Identifiers:
 
 @dataclass(frozen=True)
 class ScanOrigin:
-    """Where a scan came from. `title` heads its report. A volume file has neither DICOM files nor identifiers."""
+    """Where a scan came from. `title` heads its report. A volume file has no DICOM files, identifiers or images."""
 
     title: str = ""
     dicom_files: tuple[str, ...] = ()
     identifiers: Identifiers | None = None
+    images: ImageNumbers | None = None
 
 
 @dataclass(frozen=True, eq=False)
