@@ -60,6 +60,7 @@ class qSlicerMainWindow(qt.QMainWindow):
 class qSlicerApplication(Emitter):
     _SIGNALS = ("startupCompleted()", "aboutToQuit()")
     applicationName = "Slicer"
+    applicationLocaleName = "en_US"
     temporaryPath = ""
 
     def __init__(self):
