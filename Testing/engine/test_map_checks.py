@@ -25,12 +25,14 @@ EDITS = {
     "a lung erased": lambda lungs, patterns: patterns * (lungs == 1),
     "all normal": lambda lungs, patterns: np.minimum(patterns, 1),
     "only the disease": lambda lungs, patterns: patterns * (patterns > 1),
+    "the disease erased": lambda lungs, patterns: patterns * (patterns == 1),
     "lung added": with_added_consolidation,
 }
 MISTAKES = {
     "lungs.nrrd": (lambda lungs, patterns: lungs, "right and left lung"),
     "a mask": (lambda lungs, patterns: np.uint8(patterns == 4), "leaves out most"),
     "another patient": (lambda lungs, patterns: ndimage.shift(patterns, (1, 8, 5), order=0), "another scan's"),
+    "smaller lungs": (lambda lungs, patterns: patterns * ndimage.minimum_filter(lungs > 0, (1, 9, 9)), "another scan's"),
     "beside the scan": (lambda lungs, patterns: 0 * patterns, "another scan's"),
 }
 

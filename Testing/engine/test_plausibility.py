@@ -70,6 +70,16 @@ def test_a_mirror_image_is_refused_unless_it_may_be_situs_inversus(phantom):
     assert "heart on the right" in with_lungs_judged(ScanQuality(), inverted, inverted.lung, None).text
 
 
+def test_a_volume_file_is_not_turned_unless_the_heart_shows_its_side(phantom):
+    chest = chest_of(phantom)
+    right_half = np.arange(chest.hu.shape[2]) < chest.hu.shape[2] / 2
+    hu, lung = (np.where(right_half, voxels, voxels[..., ::-1]) for voxels in (chest.hu, chest.lung))
+    symmetric = replace(chest, hu=hu, lung=lung).turned()
+    assert lies_turned(symmetric, from_dicom=True)
+    with pytest.raises(ImpossibleLungsError, match="mirrored"):
+        lies_turned(symmetric)
+
+
 @pytest.mark.parametrize("scale", [(1.7, 1.7, 1.7), (1, 1, 0.4), (1, 1, 2.5)])
 def test_lungs_of_an_impossible_size_are_refused(phantom, scale):
     with pytest.raises(ImpossibleLungsError, match="voxel size"):

@@ -28,8 +28,9 @@ SPINE_DEPTH_MM = 40.0
 _EXTENT_PERCENTILES = (0.5, 99.5)
 # Bands of a slice, in the lungs' width from their middle, and in their depth from their front.
 _MIDLINE, _SPINE, _BESIDE_SPINE, _FLANK = (-0.05, 0.05), (-0.08, 0.08), (0.08, 0.25), (0.15, 0.35)
-_BESIDE_HEART = (0.0, 0.35)
+_BESIDE_HEART, _BESIDE_AORTA = (0.0, 0.35), (0.02, 0.14)
 _WHOLE, _GUTTERS, _ARCH, _HEART = (0.0, 1.0), (0.75, 0.95), (0.8, 1.1), (0.1, 0.5)
+_AORTA = (0.55, 0.8)
 _END_SHARE = 0.3
 """Of the lungs' height."""
 
@@ -114,7 +115,12 @@ class Chest:
         """The share by which the lower front of the right side holds more lung than that of the left."""
         levels = self._full_levels
         lower = self.lung[levels[: max(len(levels) // 2, 1)]].mean(axis=0)
-        return self._mean(lower, _HEART, _mirrored(_BESIDE_HEART)) - self._mean(lower, _HEART, _BESIDE_HEART)
+        return self._more_on_the_right(lower, _HEART, _BESIDE_HEART)
+
+    @property
+    def heart_and_aorta_left(self) -> float:
+        """`heart_left`, and the same before the spine, where the aorta descends. About 0.5; negative if mirrored."""
+        return self.heart_left + self._more_on_the_right(self._shadow, _AORTA, _BESIDE_AORTA)
 
     @property
     def widening_downwards(self) -> float:
@@ -179,6 +185,9 @@ class Chest:
     def _down(self) -> np.ndarray:
         first, last = self._extents[0]
         return np.asarray((np.arange(self.hu.shape[1]) - first) / max(last - first, 1))
+
+    def _more_on_the_right(self, plane: np.ndarray, down: Band, left: Band) -> float:
+        return self._mean(plane, down, _mirrored(left)) - self._mean(plane, down, left)
 
     def _mean(self, plane: np.ndarray, down: Band, across: Band) -> float:
         part = plane[_within(self._down, down)][:, _within(self._across, across)]

@@ -34,6 +34,9 @@ TURNED_BELOW, SLAB_TURNED_BELOW = -0.22, -0.42
 """Of `spine_behind`: for long lungs, and for the rest, whose shape says less."""
 HEART_RIGHT_BELOW = -0.15
 """Of `heart_left`."""
+SURELY_LEFT_FROM, SLAB_MIRRORED_BELOW = 0.05, -0.25
+"""Of `heart_and_aorta_left`. Of 38 long scans 35 reach the first, and none falls under its negative. One single slice
+in twenty falls under the second."""
 LEAST_BALANCE = 0.72
 """A lung that is smaller still has lost volume, which hides where the heart lies."""
 
@@ -73,16 +76,22 @@ def plainly_shows_lungs(scan: Scan) -> bool:
     return bool(section_mm2 >= LEAST_SECTION_MM2) and chest.dense_bone_share <= MOST_DENSE_BONE
 
 
-def lies_turned(chest: Chest) -> bool:
-    """Whether the spine lies in front, as when a prone patient was entered as supine. Refuses a mirror image."""
+def lies_turned(chest: Chest, from_dicom: bool = False) -> bool:
+    """Whether the spine lies in front, as when a prone patient was entered as supine. Refuses a mirror image.
+
+    A scanner cannot mirror a scan, but a converter can. So a volume file is turned only if that puts the heart left.
+    """
     if not (chest.lung.any() and chest.shows_both_lungs):
         return False
-    if chest.spine_behind >= (TURNED_BELOW if _shows_long_lungs(chest) else SLAB_TURNED_BELOW):
+    is_long = _shows_long_lungs(chest)
+    if chest.spine_behind >= (TURNED_BELOW if is_long else SLAB_TURNED_BELOW):
         return False
-    if has_heart_on_right(chest.turned()):
+    turned = chest.turned()
+    needed = SURELY_LEFT_FROM if is_long else SLAB_MIRRORED_BELOW
+    if has_heart_on_right(turned) or (not from_dicom and turned.heart_and_aorta_left < needed):
         raise ImpossibleLungsError(
-            "This scan is mirrored: the spine lies in front, and turning it would put the heart on the right. "
-            f"{_USE_DICOM}, or convert it again with its orientation."
+            "This scan is mirrored, or may be: the spine lies in front, and turning it would not put the heart "
+            f"plainly on the left. {_USE_DICOM}, or convert it again with its orientation."
         )
     return True
 

@@ -12,6 +12,8 @@ from lungtexture.scan.scan import Scan
 NEAR_MM = 2.0
 LEAST_SHARED_OUTLINE = 0.5
 """An edit leaves most of the lungs' outline where it was. Two patients' centred lungs share up to 0.41."""
+LEAST_SHARED_BY_NORMAL_LUNG = 0.2
+"""However much was erased, normal lung reaches the pleura somewhere. That of smaller lungs lies inside it."""
 WHOLLY = 0.99
 LEAST_COVERED = 0.25
 """Of the lungs, by a map that marks normal lung. A mask of honeycombing or of nodules has the same value."""
@@ -28,8 +30,13 @@ def check_pattern_map(scan: Scan, lungs: np.ndarray, patterns: np.ndarray, name:
     if RIGHT_LUNG in sides and LEFT_LUNG in sides and np.mean(patterns[drawn & lung] == sides) >= WHOLLY:
         raise LungTextureError(f"{name} is not a pattern map, but one of the right and left lung. Give patterns.nrrd.")
     check_lung_map(scan, lungs, patterns, name)
-    if len(sides) < LEAST_COVERED * np.count_nonzero(lung) and (patterns == NORMAL.value).any():
+    if not (patterns == NORMAL.value).any():
+        return
+    if len(sides) < LEAST_COVERED * np.count_nonzero(lung):
         raise LungTextureError(f"{name} is not a pattern map: it leaves out most of the lungs. Give patterns.nrrd.")
+    _, shared_outline = _agreement(scan, lung, drawn)
+    if shared_outline < LEAST_SHARED_BY_NORMAL_LUNG:
+        raise _of_another_scan(name)
 
 
 def check_lung_map(scan: Scan, lungs: np.ndarray, edited: np.ndarray, name: str) -> None:

@@ -52,7 +52,7 @@ def map_patterns(scan: Scan, model: Model, batch: int, progress: Progress) -> Ma
     stack = Stack(slices, acquired.levels, float(view.scan.spacing[2]), air_hu)
     drawn = _spread(acquired, _draw(stack, model, batch, progress))
     chest = _checked_chest(view.scan, drawn)
-    is_turned = lies_turned(chest)
+    is_turned = lies_turned(chest, scan.info.from_dicom)
     if is_turned:
         drawn = _spread(acquired, _draw(replace(stack, scan=_turned(slices)), model, batch, stage(progress, 1, 1)))
         chest = _checked_chest(_turned(view.scan), drawn)
