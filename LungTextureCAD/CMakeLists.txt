@@ -19,6 +19,8 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCADLib/panel/core.py
   LungTextureCADLib/panel/corrections.py
   LungTextureCADLib/panel/export.py
+  LungTextureCADLib/panel/guards.py
+  LungTextureCADLib/panel/keys.py
   LungTextureCADLib/panel/marks.py
   LungTextureCADLib/panel/nodules.py
   LungTextureCADLib/panel/panel.py
@@ -26,7 +28,7 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCADLib/panel/scan.py
   LungTextureCADLib/panel/section.py
   LungTextureCADLib/panel/settings.py
-  LungTextureCADLib/panel/wheel.py
+  LungTextureCADLib/panel/tasks.py
   LungTextureCADLib/samples.py
   LungTextureCADLib/scene/__init__.py
   LungTextureCADLib/scene/kinds.py
@@ -68,6 +70,10 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/anatomy/chest.py
   lungtexture/anatomy/couch.py
   lungtexture/anatomy/coverage.py
+  lungtexture/anatomy/lobes/__init__.py
+  lungtexture/anatomy/lobes/locating.py
+  lungtexture/anatomy/lobes/result.py
+  lungtexture/anatomy/midline.py
   lungtexture/anatomy/plausibility.py
   lungtexture/anatomy/quality.py
   lungtexture/anatomy/regions.py
@@ -91,6 +97,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/errors.py
   lungtexture/export/__init__.py
   lungtexture/export/cautions.py
+  lungtexture/export/change_wording.py
   lungtexture/export/codes.py
   lungtexture/export/dicom.py
   lungtexture/export/dicom_seg.py
@@ -103,6 +110,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/export/ownership.py
   lungtexture/export/pictures.py
   lungtexture/export/poster.py
+  lungtexture/export/prose.py
   lungtexture/export/report.py
   lungtexture/export/results.py
   lungtexture/export/rows.py
@@ -111,14 +119,27 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/export/training_case.py
   lungtexture/export/wording.py
   lungtexture/files.py
+  lungtexture/follow_up/__init__.py
+  lungtexture/follow_up/changes.py
+  lungtexture/follow_up/checks.py
+  lungtexture/follow_up/comparison.py
+  lungtexture/follow_up/match.py
+  lungtexture/follow_up/new_disease.py
+  lungtexture/follow_up/patterns.py
+  lungtexture/follow_up/registration.py
+  lungtexture/follow_up/study.py
+  lungtexture/follow_up/technique.py
+  lungtexture/i18n.py
   lungtexture/measurement/__init__.py
   lungtexture/measurement/corrections.py
   lungtexture/measurement/counting.py
   lungtexture/measurement/map_checks.py
+  lungtexture/measurement/relabelling.py
   lungtexture/measurement/table.py
   lungtexture/measurement/volumes.py
   lungtexture/models/__init__.py
   lungtexture/models/checks.py
+  lungtexture/models/holder.py
   lungtexture/models/manifest.py
   lungtexture/models/migration.py
   lungtexture/models/runtime.py
@@ -130,6 +151,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/nodules/cavity.py
   lungtexture/nodules/classes.py
   lungtexture/nodules/clicks.py
+  lungtexture/nodules/course.py
   lungtexture/nodules/cube.py
   lungtexture/nodules/fleischner.py
   lungtexture/nodules/guidelines.py
@@ -142,6 +164,8 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/nodules/parts.py
   lungtexture/nodules/planes.py
   lungtexture/nodules/result.py
+  lungtexture/nodules/search/__init__.py
+  lungtexture/nodules/search/result.py
   lungtexture/nodules/sections.py
   lungtexture/nodules/suggestion.py
   lungtexture/patterns/__init__.py
@@ -159,7 +183,11 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/patterns/slice_classifier.py
   lungtexture/patterns/slice_labels.py
   lungtexture/patterns/smoothing.py
-  lungtexture/reading.py
+  lungtexture/reading/__init__.py
+  lungtexture/reading/notes.py
+  lungtexture/reading/points.py
+  lungtexture/reading/proposals.py
+  lungtexture/reading/reading.py
   lungtexture/records.py
   lungtexture/scan/__init__.py
   lungtexture/scan/acquired.py
@@ -172,6 +200,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/scan/geometry.py
   lungtexture/scan/grids.py
   lungtexture/scan/hounsfield.py
+  lungtexture/scan/images.py
   lungtexture/scan/names.py
   lungtexture/scan/points.py
   lungtexture/scan/reading.py
@@ -252,6 +281,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/training/patterns/runs.py
   lungtexture/training/patterns/scanner.py
   lungtexture/training/patterns/slices.py
+  lungtexture/training/patterns/steadiness.py
   lungtexture/training/provenance.py
   )
 
@@ -260,6 +290,10 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/LungTextureCAD.png
   Resources/Terminology/LungTextureCAD.term.json
   Resources/UI/LungTextureCAD.ui
+  Resources/UI/More.ui
+  Resources/UI/Nodules.ui
+  Resources/UI/Patterns.ui
+  Resources/UI/Report.ui
   lungtexture/models/bundled/nodule-paper.json
   lungtexture/models/bundled/nodule-paper.pt
   lungtexture/models/bundled/nodules.json

@@ -9,12 +9,13 @@ import pytest
 
 MODULE = Path(__file__).resolve().parents[2] / "LungTextureCAD"
 LAYERS = [
-    {"errors", "environment"},
+    {"errors", "environment", "i18n"},
     {"files", "records"},
     {"scan", "models"},
     {"anatomy", "case_table"},
     {"patterns", "nodules"},
     {"measurement", "simulation"},
+    {"follow_up"},
     {"reading"},
     {"engine", "export"},
     {"batch", "training"},
