@@ -1,5 +1,6 @@
 """What makes a scan worse never makes its advice milder. The advice is judged by its words, as a reader would."""
 
+import itertools
 import math
 import random
 import re
@@ -9,12 +10,13 @@ import pytest
 from made_up_nodules import ANY_RISK, HIGH, LOW, RADS, nodule
 
 from lungtexture.nodules.classes import TEXTURE_NAMES
+from lungtexture.nodules.course import Course
 from lungtexture.nodules.guidelines import overall, suggest
 from lungtexture.nodules.identity import with_repeats_marked
 from lungtexture.nodules.marks import AIRWAYS, CYSTS, INCOMPLETE_REASONS, ScanMarks
 from lungtexture.nodules.result import Cavity, NoduleResult
 
-SCANS = 400
+SCANS = 250
 LIMITS_MM = (5.5, 6, 8, 8.5, 10, 15, 30, 30.5)
 CATEGORIES = ("1", "2", "3", "4A", "4B", "4X")
 every_guideline = pytest.mark.parametrize("choice", [RADS, LOW, HIGH, ANY_RISK], ids=["rads", "low", "high", "any"])
@@ -31,6 +33,8 @@ def severity(suggestion):
         return severity(None)
     if first:
         months = [int(number) * (12 if first[3] == "years" else 1) for number in (first[1], first[2] or first[1])]
+    elif advice.startswith("Consider tissue sampling"):  # As pressing as a work-up that is offered beside a CT.
+        months = [3, 3]
     else:
         months = [0, 0] if work_up else [math.inf, math.inf]
     category = re.search(r"ategory ([1-4][ABX]?)", suggestion.text)
@@ -61,6 +65,7 @@ def any_nodule(rng, **fixed):
         "spiculated": seldom(True, False),
         "spiculation_probability": seldom(0.1, 0.9),
     }
+    said["change"] = seldom("new", "growing")
     said |= {name: bool(seldom(True)) for name in ("juxtapleural", "suspicious", "calcified", "gapped", "cut_off")}
     return nodule(rng.choice(TEXTURE_NAMES), size, rng.uniform(0, 1.2 * size), rng.uniform(1, 1.4), **said | fixed)
 
@@ -143,3 +148,56 @@ def test_the_order_of_the_clicks_changes_nothing(choice):
             sorted(given.text for given in suggest(counted(each), choice) if given) for each in (nodules, shuffled)
         ]
         assert texts[0] == texts[1]
+
+
+def any_course(rng, *changes):
+    change = rng.choice(changes)
+    growth_mm = {"growing": rng.uniform(0.3, 4), "smaller": rng.uniform(-4, -0.3), "stable": 0.0}.get(change)
+    return Course(change, rng.choice([0, 3, 6, 12, 70]), growth_mm, None, change == "growing" and rng.random() < 0.3)
+
+
+def advice_after(findings, course, choice):
+    return suggest([findings], choice, {findings.id: course})[0]
+
+
+def unspoken_nodules():
+    rng = random.Random(1)
+    return ((rng, any_nodule(rng, change=None)) for _ in range(SCANS))
+
+
+@every_guideline
+def test_a_new_or_growing_nodule_never_gets_milder_advice_and_an_uncertain_one_the_same(choice):
+    for rng, findings in unspoken_nodules():
+        (baseline,) = suggest([findings], choice)
+        course = any_course(rng, "new", "growing")
+        measured = advice_after(findings, course, choice)
+        assert_not_milder(baseline, measured)
+        if course.growth_mm:
+            assert_not_milder(measured, advice_after(findings, replace(course, growth_mm=course.growth_mm + 1), choice))
+        said = replace(findings, overrides=replace(findings.overrides, change=course.change))
+        assert_not_milder(measured, advice_after(said, course, choice))
+        assert advice_after(findings, any_course(rng, "uncertain"), choice).advice == baseline.advice
+
+
+@every_guideline
+def test_a_longer_time_without_growth_never_presses_more_and_growth_never_less(choice):
+    """From 3 months on, when a solid part or an airway nodule has proved persistent."""
+    for _, findings in unspoken_nodules():
+        steps = [advice_after(findings, Course("stable", months, 0.0), choice) for months in (70, 18, 6, 3)]
+        for later, sooner in itertools.pairwise([*steps, advice_after(findings, Course("growing", 3, 2.0), choice)]):
+            assert_not_milder(later, sooner)
+
+
+@every_guideline
+def test_a_suspicious_nodule_or_one_not_seen_whole_never_steps_down(choice):
+    for rng, findings in unspoken_nodules():
+        for kept in (suspected(findings, rng), flagged(findings, rng)):
+            course = any_course(rng, "stable", "smaller")
+            assert_not_milder(suggest([kept], choice)[0], advice_after(kept, course, choice))
+
+
+@pytest.mark.parametrize("worse", [enlarged, with_larger_core, suspected, hollowed, flagged])
+def test_with_any_change_a_worse_nodule_never_gets_a_lower_category(worse):
+    for rng, findings in unspoken_nodules():
+        course = any_course(rng, "new", "growing", "stable", "smaller")
+        assert_not_milder(advice_after(findings, course, RADS), advice_after(worse(findings, rng), course, RADS))

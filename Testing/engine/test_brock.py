@@ -56,3 +56,13 @@ def test_it_says_where_it_does_not_hold():
     assert (mass.percent, benign.percent, empty) == (None, None, None)
     assert "age is outside" in brock_risks([judged()], replace(MAN, age=40))[0].note
     assert "lower bound" in brock_risks([judged(gapped=True)], MAN)[0].note
+
+
+def test_the_lobe_comes_from_the_map_unless_the_reader_has_named_one():
+    def risk(by_the_map, **said):
+        return brock_risks([nodule("solid", 10, spiculated=False, **said)], MAN, [by_the_map])[0].percent
+
+    upper, other = risk(None, upper_lobe=True), risk(None, upper_lobe=False)
+    assert (risk(True), risk(False), risk(None)) == (upper, other, None)
+    assert (risk(True, upper_lobe=False), risk(False, lobe="LUL"), risk(True, lobe="RML")) == (other, upper, other)
+    assert "no first CT" in brock_risks([judged(change="new")], MAN)[0].note

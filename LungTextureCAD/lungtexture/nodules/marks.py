@@ -16,7 +16,8 @@ LONGEST_MONTHS = 600
 
 THIN_WALLED, THICK_WALLED, MULTILOCULAR = CYSTS = ("thin-walled", "thick-walled", "multilocular")
 SUBSEGMENTAL, SEGMENTAL = AIRWAYS = ("subsegmental", "segmental")
-LOBE_KEYS = ("RLL", "LLL", "RML", "LUL", "RUL")
+UPPER_LOBES = ("LUL", "RUL")
+LOBE_KEYS = ("RLL", "LLL", "RML", *UPPER_LOBES)
 FEMALE, MALE = SEXES = ("female", "male")
 PRIOR_AWAITED, LUNGS_UNSEEN, INFECTION = "prior", "lungs", "infection"
 INCOMPLETE_REASONS = {
