@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lungtexture.anatomy.regions import SIDE_VALUES, WHOLE, Region
+from lungtexture.anatomy.regions import LOBES, SIDE_VALUES, WHOLE, Region
 from lungtexture.patterns.classes import Pattern
 from lungtexture.patterns.result import PatternFigures, RegionVolumes
 
@@ -45,7 +45,7 @@ class RegionChange:
 def region_changes(current: PatternFigures, prior: PatternFigures) -> list[RegionChange]:
     """Both lungs, each lung and each lobe, as far as both scans show them."""
     changes = []
-    for region in (WHOLE, *SIDE_VALUES):
+    for region in (WHOLE, *SIDE_VALUES, *LOBES):
         now, before = current.regions.get(region.key), prior.regions.get(region.key)
         if now and before and now.lung_ml and before.lung_ml:
             changes.append(RegionChange(region, now, before))
