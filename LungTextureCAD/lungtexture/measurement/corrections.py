@@ -86,7 +86,7 @@ def remeasure(scan: Scan, result: PatternResult, nodules: Sequence[Scan] = ()) -
     patterns = result.patterns
     honeycombing = result.honeycombing
     if nodules:
-        patterns = _without_nodules(scan, patterns, nodules)
+        patterns = without_nodules(scan, patterns, nodules)
         honeycombing = within_fibrosis(honeycombing, patterns)
     figures = old = result.figures
     view = axial_view(scan)
@@ -130,7 +130,7 @@ def _with_fitted_lobes(scan: Scan, result: PatternResult, edited: np.ndarray | N
     return replace(result, lobes=lobes, figures=replace(result.figures, lobes=findings))
 
 
-def _without_nodules(scan: Scan, patterns: np.ndarray, nodules: Iterable[Scan]) -> np.ndarray:
+def without_nodules(scan: Scan, patterns: np.ndarray, nodules: Iterable[Scan]) -> np.ndarray:
     """A copy of the map in which each nodule's mask and rim are normal lung."""
     cleared = patterns.copy()
     reach = np.ceil(NODULE_RIM_MM / scan.spacing).astype(int)
