@@ -1,1 +1,1 @@
-"""What has changed since an earlier scan. Only `analysis` and the registration behind it need torch."""
+"""What has changed since an earlier scan. Nothing here needs torch: the caller brings the nodule model."""

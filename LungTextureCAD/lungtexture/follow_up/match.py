@@ -14,6 +14,7 @@ UNLIKE_PLACE = later._("the lung around it differs too much between the scans")
 UNCLEAR_REMAINS = later._("the other scan shows something there, but no clear nodule")
 NO_OUTLINE = later._("it has no outline to measure")
 NOT_WHOLE = later._("it is not seen whole")
+REJECTED_HERE = later._("the reader has rejected it in this scan")
 TOO_NOISY = later._("repeat scans of this quality could differ as much")
 
 

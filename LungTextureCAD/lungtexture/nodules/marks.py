@@ -14,11 +14,15 @@ LARGEST_SIZE_MM = 300.0
 OLDEST_YEARS = 120
 LONGEST_MONTHS = 600
 
-THIN_WALLED, THICK_WALLED, MULTILOCULAR = CYSTS = ("thin-walled", "thick-walled", "multilocular")
-SUBSEGMENTAL, SEGMENTAL = AIRWAYS = ("subsegmental", "segmental")
+THIN_WALLED, THICK_WALLED, MULTILOCULAR = CYSTS = (
+    later._("thin-walled"),
+    later._("thick-walled"),
+    later._("multilocular"),
+)
+SUBSEGMENTAL, SEGMENTAL = AIRWAYS = (later._("subsegmental"), later._("segmental"))
 UPPER_LOBES = ("LUL", "RUL")
 LOBE_KEYS = ("RLL", "LLL", "RML", *UPPER_LOBES)
-FEMALE, MALE = SEXES = ("female", "male")
+FEMALE, MALE = SEXES = (later._("female"), later._("male"))
 PRIOR_AWAITED, LUNGS_UNSEEN, INFECTION = "prior", "lungs", "infection"
 INCOMPLETE_REASONS = {
     PRIOR_AWAITED: later._("a prior CT is awaited"),

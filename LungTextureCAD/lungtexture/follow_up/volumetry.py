@@ -1,0 +1,102 @@
+"""A nodule's volume in two scans, measured alike and below the voxel, and the noise of their difference.
+
+Each voxel counts by how far its density lies between the lung's and the nodule's. Blur moves that density about but
+keeps its sum. Both scans are summed over the same region, so a vessel or a wall within it adds to both alike.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from lungtexture.follow_up.changes import equivalent_mm
+from lungtexture.follow_up.sites import Site
+
+_TISSUE_HU = 0.0
+_USUAL_LUNG_HU = -850.0
+_AERATED_BELOW_HU = -500
+_FEWEST_LUNG_VOXELS = 200
+_REGION_GAIN = 2.5
+"""The region lets a voxel count so many times as much as the blurred outlines do."""
+_MIDDLE_SHARE = 0.8
+_FAINTEST_HAZE = 0.12
+_CORE_FROM, _CORE_ABOVE_HAZE, _CORE_RAMP = 0.5, 0.1, 0.35
+_EDGE_NOISE_MM, _EDGE_NOISE_PER_THICKNESS = 0.3, 0.1
+"""What a diameter is allowed to differ by between repeat scans: a constant, and a share of the thicker slices."""
+_LEAST_NOISE = 0.12
+_MAD_TO_LIMIT = 1.96 * 1.4826
+
+
+@dataclass(frozen=True)
+class Volumes:
+    """Pairs are in the order of the site's views. Repeat scans would differ by less than `noise_mm3`."""
+
+    whole_mm3: tuple[float, float]
+    solid_mm3: tuple[float, float]
+    noise_mm3: float
+
+
+def volumes_at(site: Site, solid: bool) -> Volumes:
+    """Unless it is `solid`, the nodule's own ground glass counts as full."""
+    tissue = _tissue_shares(site)
+    region = np.minimum(_REGION_GAIN * site.either_outline, 1)
+    hazes = [_haze(share, outline) for share, outline in zip(tissue, site.outlines, strict=True) if outline.any()]
+    full = 1.0 if solid else float(np.clip(max(hazes), _FAINTEST_HAZE, 1))
+    filled = [share / full for share in tissue]
+    voxel_mm3 = site.step_mm**3
+    one, other = (voxel_mm3 * max(float(each.clip(-region, region).sum()), 1) for each in filled)
+    core_from = max(_CORE_FROM, min(min(hazes) + _CORE_ABOVE_HAZE, 1 - _CORE_RAMP))
+    inside = site.either_outline > 0.5
+    cores = [voxel_mm3 * float(((share[inside] - core_from) / _CORE_RAMP).clip(0, 1).sum()) for share in tissue]
+    noise_mm3 = np.hypot(_edge_noise_mm3(site, min(one, other)), _local_noise_mm3(site, filled, region))
+    return Volumes((one, other), (cores[0], cores[1]), float(noise_mm3))
+
+
+def remaining_share(site: Site) -> float:
+    """Of the tissue in the middle of the first view's nodule, how much the second view shows there."""
+    ours, theirs = _tissue_shares(site)
+    middle = _middle(site.outlines[0])
+    return float(theirs[middle].clip(max=1).mean() / max(ours[middle].clip(max=1).mean(), _FAINTEST_HAZE / 2))
+
+
+def likeness(site: Site, where: np.ndarray) -> float:
+    """The correlation of the two views."""
+    ours, theirs = (hu[where].clip(max=_TISSUE_HU) for hu in site.hu)
+    ours, theirs = ours - ours.mean(), theirs - theirs.mean()
+    return float(ours @ theirs / max(np.linalg.norm(ours) * np.linalg.norm(theirs), 1))
+
+
+def _tissue_shares(site: Site) -> list[np.ndarray]:
+    """0 in the lung around the nodule, whose density each breath sets anew, and 1 in soft tissue."""
+    lung = _lung(site)
+    levels = [np.median(hu[lung]) if lung.sum() >= _FEWEST_LUNG_VOXELS else _USUAL_LUNG_HU for hu in site.hu]
+    return [(hu - level) / (_TISSUE_HU - level) for hu, level in zip(site.hu, levels, strict=True)]
+
+
+def _lung(site: Site) -> np.ndarray:
+    return np.asarray(site.surroundings & (np.maximum(*site.hu) < _AERATED_BELOW_HU))
+
+
+def _middle(outline: np.ndarray) -> np.ndarray:
+    return np.asarray(outline >= _MIDDLE_SHARE * outline.max())
+
+
+def _haze(tissue: np.ndarray, outline: np.ndarray) -> float:
+    return float(np.median(tissue[_middle(outline)]))
+
+
+def _edge_noise_mm3(site: Site, volume_mm3: float) -> float:
+    noise_mm = _EDGE_NOISE_MM + _EDGE_NOISE_PER_THICKNESS * max(view.thickness_mm for view in site.views)
+    return volume_mm3 * max((1 + noise_mm / equivalent_mm(volume_mm3)) ** 3 - 1, _LEAST_NOISE)
+
+
+def _local_noise_mm3(site: Site, filled: list[np.ndarray], region: np.ndarray) -> float:
+    """What the same sum would differ by in the lung nearby, where nothing should have changed."""
+    lung = _lung(site)
+    if lung.sum() < _FEWEST_LUNG_VOXELS:
+        return 0.0
+    open_voxels = float(region[np.minimum(*filled) < region].sum())
+    side = max(round(np.cbrt(open_voxels)), 1)
+    difference = np.where(lung, filled[0].clip(max=1) - filled[1].clip(max=1), 0)
+    means = ndimage.uniform_filter(difference, side)[lung] / ndimage.uniform_filter(lung.astype(np.float32), side)[lung]
+    return float(_MAD_TO_LIMIT * np.median(np.abs(means)) * open_voxels * site.step_mm**3)
