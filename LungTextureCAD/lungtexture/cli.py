@@ -14,6 +14,7 @@ from lungtexture.models.tasks import NODULE_TASK, PATTERN_TASK, Task
 from lungtexture.nodules.fleischner import RISKS
 from lungtexture.nodules.guidelines import GUIDELINE_TITLES
 from lungtexture.nodules.marks import INCOMPLETE_REASONS, SEXES
+from lungtexture.patterns.uip import UIP_CATEGORIES
 from lungtexture.training.commands import add_commands
 
 FAILED, INTERRUPTED = 1, 130
@@ -42,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"lungtexture {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    _add_analyze(_command(commands, "analyze", "map the lungs and their patterns in one CT, and read given nodules"))
+    _add_analyze(_command(commands, "analyze", "read one CT: its patterns, lobes and nodules, and their change"))
     _add_nodules(_command(commands, "nodules", "read the nodules of a table of points, in any number of CTs"))
     _add_batch(_command(commands, "batch", "analyse a cohort; run again, it does only what is missing"))
     add_commands(commands)
@@ -64,12 +65,18 @@ def _add_analyze(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--nodules", type=Path, metavar="POINTS", help="a table with l,p,s or r,a,s, or a .mrk.json")
     _add_result_options(parser)
     _add_nodule_options(parser)
+    _add_prior_options(parser)
+    _add_report_options(parser)
     group = parser.add_argument_group("corrections")
+    group.add_argument(
+        "--proposals", type=Path, metavar="CSV", help="candidates.csv, with accepted or rejected under status"
+    )
     group.add_argument("--corrected", type=Path, metavar="MAP", help="an edited patterns.nrrd, in place of the model's")
     group.add_argument(
         "--corrected-honeycombing", type=Path, metavar="MAP", help="an edited honeycombing.nrrd; it counts as fibrosis"
     )
     group.add_argument("--corrected-lungs", type=Path, metavar="MAP", help="an edited lungs.nrrd; it takes lung away")
+    group.add_argument("--corrected-lobes", type=Path, metavar="MAP", help="an edited lobes.nrrd")
     group.add_argument(
         "--slice-labels", type=Path, metavar="CSV", help="a table of s_mm,label, such as an edited slices.csv"
     )
@@ -83,6 +90,7 @@ def _add_nodules(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("points", type=Path, metavar="POINTS", help="a table with image, and l,p,s or r,a,s")
     parser.add_argument("--out", type=Path, required=True, metavar="RESULT.csv", help="the table, with columns added")
     parser.add_argument("--image", type=Path, metavar="CT", help="the CT of a table that has no image column")
+    parser.add_argument("--lobes", action="store_true", help="also map each scan's lungs, to name each nodule's lobe")
     _add_nodule_options(parser)
 
 
@@ -90,6 +98,7 @@ def _add_batch(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="files and folder trees")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers see the same files")
     _add_result_options(parser)
+    _add_model_option(parser, NODULE_TASK)
 
 
 def _add_result_options(parser: argparse.ArgumentParser) -> None:
@@ -119,6 +128,40 @@ def _add_nodule_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--sex", choices=SEXES)
     group.add_argument("--family-history", choices=("yes", "no"), help="of lung cancer")
     group.add_argument("--emphysema", choices=("yes", "no"), help="as the reader sees it")
+
+
+def _add_prior_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("comparison with a prior scan")
+    group.add_argument("--prior", type=Path, metavar="CT", help="the earlier scan; writes changes.csv")
+    group.add_argument("--prior-series", metavar="N", help="as --series")
+    group.add_argument("--prior-nodules", type=Path, metavar="POINTS", help="as --nodules")
+    group.add_argument(
+        "--prior-results", type=Path, metavar="DIR", help="the prior's result folder, which keeps its corrections"
+    )
+    group.add_argument("--days", type=int, metavar="N", help="between the scans, where they have no dates")
+    group.add_argument(
+        "--same-patient", action="store_true", help="compare although the IDs, the lungs or the dates speak against it"
+    )
+    group.add_argument(
+        "--match",
+        action="append",
+        default=[],
+        metavar="NAME=PRIOR_NAME",
+        help="these two are one nodule; NAME= is new, and =PRIOR_NAME is gone; repeatable",
+    )
+
+
+def _add_report_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what the reader adds to the report")
+    group.add_argument("--uip", choices=tuple(UIP_CATEGORIES), help="the UIP category")
+    group.add_argument("--comment", default="", metavar="TEXT")
+    group.add_argument("--reader", default="", metavar="NAME")
+    group.add_argument(
+        "--key-image", type=int, action="append", default=[], metavar="NUMBER", help="a DICOM image to show; repeatable"
+    )
+    group.add_argument(
+        "--key-slice", type=float, action="append", default=[], metavar="S", help="the same by a slice's S in mm"
+    )
 
 
 def _add_model_option(parser: argparse._ActionsContainer, task: Task) -> None:

@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from numpy.typing import ArrayLike
 
 from lungtexture.anatomy.coverage import lungs_are_cut_off
 from lungtexture.anatomy.plausibility import plainly_shows_lungs
 from lungtexture.errors import LungTextureError
+from lungtexture.follow_up.analysis import Compared, compare, rematch
+from lungtexture.follow_up.checks import check_comparable, days_between
+from lungtexture.i18n import _
 from lungtexture.measurement.volumes import Conditions, measure_maps
 from lungtexture.models.holder import ModelHolder
 from lungtexture.models.manifest import Manifest, bundled_model, model_file, read_manifest
 from lungtexture.models.runtime import Device, Model
 from lungtexture.models.tasks import NODULE_TASK, PATTERN_TASK, TASKS, Task
 from lungtexture.nodules.analysis import read_nodule, warm_up_nodules
-from lungtexture.nodules.clicks import Click, clicks_in
-from lungtexture.nodules.cube import cube_of
+from lungtexture.nodules.clicks import Click, as_click, clicks_in
+from lungtexture.nodules.cube import check_inside, cube_of
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.nodules.marks import ScanMarks
-from lungtexture.nodules.result import NoduleResult, Point
+from lungtexture.nodules.result import NoduleResult
 from lungtexture.patterns.analysis import map_patterns, stage, warm_up_patterns
 from lungtexture.patterns.classes import HONEYCOMBING
 from lungtexture.patterns.overlay import split
@@ -29,11 +32,16 @@ from lungtexture.patterns.result import PatternResult
 from lungtexture.patterns.segmenter import Progress, segmenter_settings
 from lungtexture.patterns.slice_classifier import SLICE_CLASSIFIER, classifier_settings, label_whole_slices
 from lungtexture.reading import ReaderNotes, Reading
+from lungtexture.reading.marking import mended, with_clicks, with_judged
 from lungtexture.scan.points import points_of_scan, read_points
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.sources import Input
 
+Points = Iterable[ArrayLike | Click] | str | Path
+
+SCAN_READ, PRIOR_READ = 0.35, 0.7
+"""About the share of the time of a follow-up that has passed by then."""
 LUNGS_FOUND = 0.1
 """About the share of a slice classifier's time that goes into finding the lungs."""
 
@@ -77,9 +85,10 @@ class Engine:
     def read(
         self,
         ct: Input | Scan,
-        points: Iterable[ArrayLike | Click] | str | Path = (),
+        points: Points = (),
         *,
         names: Sequence[str] = (),
+        verdicts: Points = (),
         guideline: GuidelineChoice | None = None,
         marks: ScanMarks | None = None,
         notes: ReaderNotes | None = None,
@@ -87,6 +96,10 @@ class Engine:
         patterns: bool = True,
         lobes: bool = True,
         search: bool = True,
+        prior: Input | Scan | Reading | None = None,
+        prior_points: Points = (),
+        days: int | None = None,
+        same_patient: bool = False,
         progress: Progress | None = None,
     ) -> Reading:
         """Map a CT's lungs and patterns, and read the nodule at each point.
@@ -95,6 +108,7 @@ class Engine:
             ct: a DICOM folder, a list of DICOM files, an NRRD, NIfTI or MetaImage file, or a scan from `read_scan`.
             points: (L, P, S) in mm or a `Click` for each nodule, or a file of points as the command line takes it.
             names: one for each point; by default those in the file, or else N1, N2 and so on.
+            verdicts: a candidates.csv whose `status` column the reader has filled in, or a `Click` for each verdict.
             guideline: by which the nodules get their suggestions; by default none.
             marks: what the reader says of the whole scan and its patient.
             notes: the reader's UIP category, comment, name and key images.
@@ -102,26 +116,40 @@ class Engine:
             patterns: False reads only the nodules at the points.
             lobes: False leaves the lobes out.
             search: False leaves the search for nodules out.
-            progress: gets the fraction of the patterns that is done, from 0 to 1. It may raise `Cancelled`.
+            prior: an earlier CT to compare with, or its reading, which keeps its corrections.
+            prior_points: as `points`, in the prior. They are added to those of its reading.
+            days: between the scans, where their dates do not tell.
+            same_patient: compare although the patient IDs, the lungs or the order of the dates speak against it.
+            progress: gets the fraction that is done, from 0 to 1. It may raise `Cancelled`.
         """
-        scan = ct if isinstance(ct, Scan) else read_scan(ct)
-        if isinstance(points, str | Path):
-            path = Path(ct) if isinstance(ct, str | Path) else None
-            points = clicks_in(points_of_scan(read_points(points), scan.origin, path))
-        clicks = [_as_click(point) for point in points]
-        if names and len(names) != len(clicks):
-            raise LungTextureError(f"There are {len(names)} names for {len(clicks)} points. Give one for each.")
-        if not patterns and not plainly_shows_lungs(scan):
-            self.analyze(scan)  # Which refuses what is no chest.
-        return Reading(
-            scan,
-            nodules=[self._read_click(scan, click, force) for click in clicks],
-            mapped=self.analyze(scan, progress) if patterns else None,
-            guideline=guideline or GuidelineChoice(),
-            nodule_names=names or [click.name for click in clicks],
-            marks=marks or ScanMarks(),
-            notes=notes or ReaderNotes(),
+        scan = _scan(ct)
+        clicks = _named(_clicks(points, ct, scan), names)
+        judged = _clicks(verdicts, ct, scan, proposals=True)
+        tell = progress or _ignore
+        earlier = prior if prior is None or isinstance(prior, Reading) else Reading(_scan(prior))
+        if earlier:
+            _check_pair(scan, earlier.scan, patterns, days, same_patient)
+            earlier_clicks = _clicks(prior_points, prior, earlier.scan)
+        reading = Reading(
+            scan, guideline=guideline or GuidelineChoice(), marks=marks or ScanMarks(), notes=notes or ReaderNotes()
         )
+        if patterns:
+            reading = self.complete(reading, lobes, search, stage(tell, 0, SCAN_READ if earlier else 1))
+        elif not plainly_shows_lungs(scan):
+            self.analyze(scan)  # Which refuses what is no chest.
+        read = partial(self.read_nodule, scan)
+        reading = with_judged(with_clicks(reading, clicks, read, force), judged, read)
+        if earlier is None:
+            return reading
+        earlier = self.complete(earlier, lobes, search, stage(tell, SCAN_READ, PRIOR_READ))
+        earlier = with_clicks(earlier, earlier_clicks, partial(self.read_nodule, earlier.scan), force)
+        return self.compare(reading, earlier, days, same_patient, stage(tell, PRIOR_READ, 1))
+
+    def complete(
+        self, reading: Reading, lobes: bool = True, search: bool = True, progress: Progress | None = None
+    ) -> Reading:
+        """With the patterns, the lobes and the search, as far as the reading lacks them. All that it has stays."""
+        return replace(reading, mapped=reading.mapped or self.analyze(reading.scan, progress))
 
     def analyze(self, scan: Scan, progress: Progress | None = None) -> PatternResult:
         """The first half of `read`: lungs, patterns and their figures, with no regard to nodules."""
@@ -131,7 +159,31 @@ class Engine:
         """The second half of `read`: the nodule at one LPS point, in mm."""
         return self._holder.retrying(lambda: read_nodule(scan, point, self.model(NODULE_TASK), force))
 
-    def warm_up(self) -> None:
+    def compare(
+        self,
+        reading: Reading,
+        prior: Reading,
+        days: int | None = None,
+        same_patient: bool = False,
+        progress: Progress | None = None,
+    ) -> Reading:
+        """The reading with its comparison. The prior's nodules that are still there become its findings too.
+
+        Raises `DaysNeededError` without dates and `days`, and `WordNeededError` where it needs `same_patient`.
+        """
+        compared = compare(reading.study, prior.study, self.read_nodule, days, same_patient, progress)
+        return _with_compared(reading, compared)
+
+    def rematch(self, reading: Reading, matches: Iterable[tuple[str | None, str | None]] = ()) -> Reading:
+        """Bring a comparison up to date with the reading's nodules, without registering again.
+
+        `matches` are the reader's: the names of a nodule and of the prior's that it is. Without the second it is new,
+        and without the first gone.
+        """
+        comparison = mended(reading, matches)
+        return _with_compared(reading, rematch(reading.study, comparison, self.read_nodule))
+
+    def warm_up(self, lobes: bool = True, search: bool = True) -> None:
         """Load the models and run them once, so that the first request is as quick as the next."""
         self._holder.retrying(lambda: warm_up_patterns(self._segmenter(), self._holder.batch))
         self._holder.retrying(lambda: warm_up_nodules(self.model(NODULE_TASK)))
@@ -139,10 +191,6 @@ class Engine:
     def model(self, task: Task) -> Model:
         """The model that serves a task, loaded on the engine's device."""
         return self._holder.load(self.models[task], task)
-
-    def _read_click(self, scan: Scan, click: Click, force: bool) -> NoduleResult:
-        result = self.read_nodule(scan, click.point, force or click.overrides.forces)
-        return result.with_overrides(click.overrides).with_status(click.status)
 
     def _analyze(self, scan: Scan, progress: Progress) -> PatternResult:
         chosen = self.model(PATTERN_TASK)
@@ -176,16 +224,41 @@ class Engine:
         return chosen
 
 
-def _as_click(point: ArrayLike | Click) -> Click:
-    return replace(point, point=_as_point(point.point)) if isinstance(point, Click) else Click(_as_point(point))
+def _scan(ct: Input | Scan) -> Scan:
+    return ct if isinstance(ct, Scan) else read_scan(ct)
 
 
-def _as_point(point: Any) -> Point:
-    try:
-        left, posterior, superior = map(float, point)
-    except (TypeError, ValueError) as error:
-        raise LungTextureError(f"{point} is not a point. Give a list of points, each as (L, P, S) in mm.") from error
-    return left, posterior, superior
+def _clicks(points: Points, ct: object, scan: Scan, proposals: bool = False) -> list[Click]:
+    """A point outside the scan is refused here, before the analysis."""
+    if isinstance(points, str | Path):
+        path = Path(ct) if isinstance(ct, str | Path) else None
+        points = clicks_in(points_of_scan(read_points(points), scan.origin, path), proposals)
+    clicks = list(map(as_click, points))
+    for click in clicks:
+        check_inside(scan, click.point)
+    return clicks
+
+
+def _check_pair(scan: Scan, prior: Scan, patterns: bool, days: int | None, same_patient: bool) -> None:
+    """What the headers tell, before either scan is analysed."""
+    if not patterns:
+        raise LungTextureError(_("A comparison needs the lungs of both scans. Read both with their patterns."))
+    days_between(scan, prior, days)
+    if not same_patient:
+        check_comparable(scan, prior)
+
+
+def _with_compared(reading: Reading, compared: Compared) -> Reading:
+    for nodule in compared.carried:
+        reading = reading.with_nodule(nodule)
+    return replace(reading, comparison=compared.comparison)
+
+
+def _named(clicks: list[Click], names: Sequence[str]) -> list[Click]:
+    if names and len(names) != len(clicks):
+        message = _("There are {names} names for {points} points. Give one for each.")
+        raise LungTextureError(message.format(names=len(names), points=len(clicks)))
+    return [replace(click, name=name) for click, name in zip(clicks, names, strict=True)] if names else clicks
 
 
 def _ignore(fraction: float) -> None:

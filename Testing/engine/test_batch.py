@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,14 +15,19 @@ from ct_files import ct_slices, reoriented, strided, write_series, write_volume
 from pydicom import uid
 
 import lungtexture
-from lungtexture.batch import cluster, local
+from lungtexture.batch import cluster, local, run
 from lungtexture.batch.jobs import BatchOptions
-from lungtexture.batch.run import run_batch
 from lungtexture.cli import main
 from lungtexture.errors import Cancelled
 from lungtexture.scan.scan import Scan
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(lungtexture.__file__).parents[1]), "OMP_NUM_THREADS": "1"}
+ONLY_PATTERNS = "--no-lobes", "--no-search"
+
+
+def run_batch(inputs, out, options=None, *arguments, **named):
+    options = replace(options or BatchOptions(), lobes=False, search=False)
+    return run.run_batch(inputs, out, options, *arguments, **named)
 
 
 @pytest.fixture(scope="module")
@@ -174,7 +180,7 @@ def test_the_next_scan_is_read_while_this_one_is_analysed(eight_scans, engine, t
 
 def test_a_killed_run_is_finished_by_the_next(eight_scans, local_run, engine, tmp_path):
     with ExitStack() as stack:
-        start(stack, "lungtexture", "batch", eight_scans, "--out", tmp_path, "--device", "cpu")
+        start(stack, "lungtexture", "batch", eight_scans, "--out", tmp_path, "--device", "cpu", *ONLY_PATTERNS)
         wait_until(lambda: any(tmp_path.glob("scan-*/summary.json")))
     outcome = run_batch([eight_scans], tmp_path, engine=engine)
     assert outcome.reused >= 1

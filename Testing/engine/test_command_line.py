@@ -31,8 +31,9 @@ def models_loaded_once():
         yield
 
 
-def lungtexture(*arguments):
-    return main([*map(str, arguments), "--device", "cpu"])
+def lungtexture(*arguments, whole=False):
+    quick = () if whole or arguments[0] == "nodules" else ("--no-lobes", "--no-search")
+    return main([*map(str, arguments), "--device", "cpu", *quick])
 
 
 def rows_of(path):
@@ -47,7 +48,7 @@ def test_the_real_series_with_every_export(lidc_series, tmp_path, capsys):
     points = tmp_path / "points.csv"
     points.write_text("r,a,s\n-56.4,-86.4,-115.8\n")
     extras = ("--report", "--findings", "--picture", "--dicom", "--guideline", "lung-rads")
-    assert lungtexture("analyze", series, "--out", tmp_path / "out", "--nodules", points, *extras) == 0
+    assert lungtexture("analyze", series, "--out", tmp_path / "out", "--nodules", points, *extras, whole=True) == 0
     (nodule,) = rows_of(tmp_path / "out" / "nodules.csv")
     assert (nodule["texture"], nodule["category"]) == ("solid", "4B")
     lungs = read_volume(tmp_path / "out" / "lungs.nrrd")

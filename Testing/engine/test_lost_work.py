@@ -33,6 +33,10 @@ def reading(phantom):
     return true_reading(phantom, (4, 3, 3))
 
 
+def only_patterns(engine, reading, *_):
+    return replace(reading, mapped=engine.analyze(reading.scan))
+
+
 @pytest.fixture
 def analyses(reading, tmp_path, monkeypatch):
     """In a folder with ct.nrrd and points.csv, the models answer with the truth. Lists the scans that they get."""
@@ -40,7 +44,8 @@ def analyses(reading, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Engine, "analyze", lambda _, scan, progress=None: scans.append(scan) or reading.mapped)
     monkeypatch.setattr(Engine, "read_nodule", lambda *_: reading.nodules[2])
-    monkeypatch.setattr(Engine, "warm_up", lambda _: None)
+    monkeypatch.setattr(Engine, "warm_up", lambda *_, **__: None)
+    monkeypatch.setattr(Engine, "complete", only_patterns)
     write_volume(reading.scan, Path("ct.nrrd"))
     Path("points.csv").write_text(POINTS)
     return scans

@@ -170,7 +170,7 @@ def test_a_manifest_that_cannot_be_followed_is_refused(tmp_path, phantom, scan, 
     model = {TASKS[task].argument: copied(task, tmp_path, preprocessing, **changes)}
     points = [phantom.nodules[2].point] if task == "nodules" else []
     with pytest.raises(LungTextureError, match=cause):
-        Engine("cpu", **model).read(scan, points)
+        Engine("cpu", **model).read(scan, points, lobes=False, search=False)
 
 
 def test_a_nodule_models_order_cube_and_window_are_obeyed(tmp_path, engine, phantom):

@@ -81,7 +81,7 @@ def test_a_result_folder_is_measured_again_to_its_own_figures_and_replaced(tmp_p
     folder = shutil.copytree(RESULT, tmp_path / "result")
     assert read_summary(folder) == SUMMARY
     corrections = "--corrected", RESULT / "patterns.nrrd", "--slice-labels", RESULT / "slices.csv"
-    run("analyze", CT, "--out", folder, *corrections, "--corrected-lungs", RESULT / "lungs.nrrd")
+    run("analyze", CT, "--out", folder, *corrections, "--corrected-lungs", RESULT / "lungs.nrrd", "--no-search")
     summary = read_summary(folder)
     assert {path.name for path in folder.iterdir()} == {*summary["files"], "summary.json"}
     assert "nodules.nrrd" not in summary["files"]
@@ -119,7 +119,7 @@ def test_training_cases_give_their_labels():
 def test_a_training_case_is_replaced_when_its_scan_is_saved_again(engine, tmp_path):
     cases = shutil.copytree(STORED / "cases", tmp_path / "cases")
     before = rows_of(cases / "patterns" / "cases.csv")
-    assert save_training_case(engine.read(read_scan(CT)), cases, patient="one") == CASE
+    assert save_training_case(engine.read(read_scan(CT), lobes=False, search=False), cases, patient="one") == CASE
     assert rows_of(cases / "patterns" / "cases.csv") == [before[0] | {"labels": "voxels"}]
 
 
@@ -132,4 +132,4 @@ def test_its_models_go_on_training_on_its_cases(models, tmp_path, task, argument
     assert (written["format_version"], written["training_runs"][-1]["started_from"]) == (2, parent.sha256)
     assert tuple(written["outputs"][: len(parent.outputs)]) == parent.outputs
     assert written["preprocessing"].keys() >= parent.preprocessing.keys()
-    assert Engine("cpu", **{argument: out}).read(CT, RESULT / "nodules.csv").found_nodules
+    assert Engine("cpu", **{argument: out}).read(CT, RESULT / "nodules.csv", lobes=False, search=False).found_nodules

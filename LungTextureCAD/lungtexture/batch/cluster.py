@@ -12,11 +12,13 @@ from uuid import uuid4
 from lungtexture.batch.cohort import Cohort
 from lungtexture.batch.jobs import BatchOptions, Job, Row
 from lungtexture.errors import LungTextureError
-from lungtexture.models.tasks import PATTERN_TASK
+from lungtexture.models.tasks import Task
 from lungtexture.scan.reading import read_source
 
 if TYPE_CHECKING:
     from lungtexture.engine import Engine
+
+Checksums = tuple[tuple[Task, str], ...]
 
 _CONNECT_SECONDS = 15
 _FIRST_WORKER_SECONDS = 60
@@ -29,12 +31,14 @@ _in_memory = threading.Semaphore(3)
 _engine_free = threading.Lock()
 
 
-def run_on_cluster(jobs: Sequence[Job], cohort: Cohort, options: BatchOptions, sha256: str, scheduler: str) -> None:
+def run_on_cluster(
+    jobs: Sequence[Job], cohort: Cohort, options: BatchOptions, checksums: Checksums, scheduler: str
+) -> None:
     """Dask gives the scans of a lost worker to the others."""
     with _connect(scheduler) as client:
         pending = {}
         for job in jobs:
-            future = client.submit(_process, job, options, sha256, key=f"{job.folder.name}-{uuid4().hex}")
+            future = client.submit(_process, job, options, checksums, key=f"{job.folder.name}-{uuid4().hex}")
             pending[future] = job
         last_seen = time.monotonic()
         while pending:
@@ -86,7 +90,7 @@ def _connect(scheduler: str) -> Any:
     return client
 
 
-def _process(job: Job, options: BatchOptions, sha256: str) -> Row:
+def _process(job: Job, options: BatchOptions, checksums: Checksums) -> Row:
     try:
         # A worker may have finished this scan just before it was lost.
         if row := job.finished_row():
@@ -94,18 +98,19 @@ def _process(job: Job, options: BatchOptions, sha256: str) -> Row:
         with _in_memory:
             scan = read_source(job.source)
             with _engine_free:
-                reading = _engine(options.device, options.pattern_model, sha256).read(scan)
+                engine = _engine(options.device, tuple(options.models.items()), checksums)
+                reading = engine.read(scan, lobes=options.lobes, search=options.search)
             return job.write(reading)
     except Exception as error:
         return job.failed_row(error)
 
 
 @cache
-def _engine(device: str, pattern_model: str | Path | None, sha256: str) -> "Engine":
+def _engine(device: str, models: tuple[tuple[str, str | Path | None], ...], checksums: Checksums) -> "Engine":
     from lungtexture.engine import Engine
     from lungtexture.models.manifest import read_manifest
 
-    engine = Engine(device, pattern_model=pattern_model)
-    if read_manifest(engine.models[PATTERN_TASK]).sha256 != sha256:
-        raise LungTextureError("A Dask worker has another pattern model. Install the same release on every machine.")
+    engine = Engine(device, **dict(models))
+    if any(read_manifest(engine.models[task]).sha256 != sha256 for task, sha256 in checksums):
+        raise LungTextureError("A Dask worker has another model. Install the same release on every machine.")
     return engine

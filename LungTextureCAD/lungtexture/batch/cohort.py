@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lungtexture.batch.jobs import Job, Plan, Row
+from lungtexture.batch.page import cohort_page
+from lungtexture.batch.patients import patient_keys
 from lungtexture.errors import LungTextureError
 from lungtexture.export.folders import staged
-from lungtexture.export.rows import TOTAL_COLUMNS
 from lungtexture.export.tables import write_csv
+from lungtexture.export.totals import TOTAL_COLUMNS
 from lungtexture.records import to_plain
 from lungtexture.scan.names import readable
 
-COLUMNS = ("input", "series", "output", "status", "error", *TOTAL_COLUMNS, "kept")
-COHORT_FILE, SKIPPED_FILE = "cohort.csv", "skipped.csv"
+COLUMNS = ("input", "series", "output", "status", "error", *TOTAL_COLUMNS, "date", "patient_key", "kept")
+COHORT_FILE, PAGE_FILE, SKIPPED_FILE = FILES = ("cohort.csv", "cohort.html", "skipped.csv")
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,14 @@ class Cohort:
         self._started = time.monotonic()
         with staged(out) as stage:
             write_csv(stage / SKIPPED_FILE, map(_as_text, map(to_plain, plan.skipped)), ("input", "what", "reason"))
+        self._patient_keys = patient_keys(plan.jobs, out)
         self.save()
 
     @property
     def rows(self) -> list[Row]:
-        return [
-            self._settled[job.folder] for job in self._plan.jobs if job.folder in self._settled
-        ] + self._plan.failures
+        folders = [job.folder for job in self._plan.jobs if job.folder in self._settled]
+        rows = [self._settled[folder] | {"patient_key": self._patient_keys.get(folder)} for folder in folders]
+        return rows + self._plan.failures
 
     @property
     def missing(self) -> list[Job]:
@@ -71,6 +74,12 @@ class Cohort:
     def save(self) -> None:
         with staged(self.table.parent) as stage:
             write_csv(stage / COHORT_FILE, map(_as_text, self.rows), COLUMNS)
+
+    def save_page(self) -> None:
+        """It holds a picture of every scan, so it is written once a run."""
+        with staged(self.table.parent) as stage:
+            page = cohort_page(list(map(_as_text, self.rows)), self.table.parent, len(self.missing))
+            (stage / PAGE_FILE).write_text(page, encoding="utf-8")
 
     def report(self, under_way: float = 0, news: str = "") -> None:
         """`under_way` counts scans that are begun and not settled, in fractions. `news` replaces the message."""

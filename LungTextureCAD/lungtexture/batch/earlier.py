@@ -6,13 +6,14 @@ from pathlib import Path
 
 from lungtexture.errors import LungTextureError
 from lungtexture.export.ownership import LEDGER
-from lungtexture.export.rows import TOTAL_COLUMNS
+from lungtexture.export.results import CANDIDATES, SLICES
 from lungtexture.export.summary_file import SUMMARY, Summary, is_as_written, listed_files, read_summary
+from lungtexture.export.totals import TOTAL_COLUMNS, proposal_cells
+from lungtexture.nodules.clicks import clicks_in
 from lungtexture.patterns.classes import NORMAL
-from lungtexture.scan.table import heading_key, parse_table, read_text
+from lungtexture.scan.points import read_points
+from lungtexture.scan.table import heading_key, number_in, parse_table, read_text
 from lungtexture.scan.volume_files import read_volume
-
-_SLICES = "slices.csv"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class EarlierResult:
 
     @property
     def made_from(self) -> list[str]:
-        """The batch's digest of its inputs, then the extras. Empty if no batch wrote the result."""
+        """The batch's digest of its inputs, then the extras and the stages. Empty if no batch wrote the result."""
         return list(filter(None, self.summary.get("made_from", "").split("+")))
 
     @property
@@ -52,10 +53,12 @@ class EarlierResult:
 
     @property
     def totals(self) -> dict[str, object]:
-        """As they stand: slices are counted by their corrected labels."""
+        """As they stand: slices are counted by their corrected labels, and proposals by their verdicts."""
         totals = {column: cell for column, cell in self.summary.get("totals", {}).items() if column in TOTAL_COLUMNS}
-        if _SLICES in self.edited:
-            totals |= _slice_counts(self.folder / _SLICES)
+        if SLICES in self.edited:
+            totals |= _slice_counts(self.folder / SLICES)
+        if CANDIDATES in self.edited:
+            totals |= _proposal_counts(self.folder / CANDIDATES)
         return totals
 
 
@@ -66,6 +69,15 @@ def _slice_counts(path: Path) -> dict[str, int | None]:
         ]
         return {"lung_slices": len(labels), "abnormal_slices": sum(label != NORMAL.key for label in labels)}
     return {"lung_slices": None, "abnormal_slices": None}
+
+
+def _proposal_counts(path: Path) -> dict[str, object]:
+    with suppress(LungTextureError):
+        table = read_points(path)
+        rows = zip(clicks_in(table, proposals=True), table.column("diameter"), table.column("texture"), strict=False)
+        if table.has(["diameter", "texture"]):
+            return proposal_cells([(click.status, number_in(size), texture) for click, size, texture in rows])
+    return dict.fromkeys(proposal_cells([]))
 
 
 def _is_damaged(path: Path) -> bool:

@@ -12,8 +12,9 @@ from lungtexture.batch.earlier import EarlierResult
 from lungtexture.errors import LungTextureError
 from lungtexture.export.extras import EXTRA_FILES
 from lungtexture.export.results import write_results
-from lungtexture.export.rows import TOTAL_COLUMNS
 from lungtexture.export.summary_file import SUMMARY, describes
+from lungtexture.export.totals import TOTAL_COLUMNS
+from lungtexture.models.tasks import LOBE_TASK, NODULE_TASK, PATTERN_TASK, SEARCH_TASK, TASKS, Task
 from lungtexture.reading import Reading
 from lungtexture.scan.dicom_headers import SLICES
 from lungtexture.scan.reading import nothing_found, read_source
@@ -33,17 +34,32 @@ class BatchOptions:
     pattern_model: str | Path | None = None
     lobes: bool = True
     search: bool = True
+    nodule_model: str | Path | None = None
+    lobe_model: str | Path | None = None
+    search_model: str | Path | None = None
+
+    @property
+    def models(self) -> dict[str, str | Path | None]:
+        """As `Engine` takes them."""
+        return {task.argument: getattr(self, task.argument) for task in TASKS.values()}
+
+    @property
+    def tasks(self) -> list[Task]:
+        """Those whose models a run uses. The nodule model types and measures the proposals."""
+        used = {PATTERN_TASK: True, LOBE_TASK: self.lobes, SEARCH_TASK: self.search, NODULE_TASK: self.search}
+        return [task for task in TASKS.values() if used[task]]
 
 
 @dataclass(frozen=True)
 class Job:
-    """`made_from` changes with the scan's files, the model and the release."""
+    """`made_from` changes with the scan's files, the pattern model and the release. `stages` name the other models."""
 
     input: str
     source: Source
     folder: Path
     made_from: str
     extras: tuple[str, ...]
+    stages: tuple[str, ...] = ()
 
     def finished_row(self) -> Row | None:
         """The cohort's row, if the folder holds a whole and current result, or one that must not be replaced."""
@@ -55,8 +71,8 @@ class Job:
                 return self._kept_row(earlier)
         except (LungTextureError, OSError) as error:
             return self.failed_row(error)
-        made_from, *extras = earlier.made_from
-        if made_from != self.made_from or not set(self.extras) <= set(extras) or earlier.lost:
+        made_from, *done = earlier.made_from
+        if made_from != self.made_from or not {*self.extras, *self.stages} <= set(done) or earlier.lost:
             return None
         if earlier.totals.keys() < set(TOTAL_COLUMNS):  # Written before the table had all its columns.
             return None
@@ -70,7 +86,8 @@ class Job:
             return self._kept_row(earlier)
         # Without a summary, nothing tells whose the files are.
         doubtful = earlier.lost if earlier else [path.name for path in self.folder.glob("*")]
-        write_results(reading, self.folder, self.extras, "+".join([self.made_from, *self.extras]), doubtful)
+        made_from = "+".join([self.made_from, *self.extras, *self.stages])
+        write_results(reading, self.folder, self.extras, made_from, doubtful)
         return self.finished_row() or self.failed_row(LungTextureError("Another run changed this result. Run again."))
 
     def failed_row(self, error: BaseException) -> Row:
@@ -91,7 +108,10 @@ class Job:
         return self._row() | {"output": self.folder.name, "status": "ok"} | earlier.totals
 
     def _row(self) -> Row:
-        return {"input": self.input, "series": self.source.label if self.source.frames else ""}
+        if not self.source.frames:
+            return {"input": self.input, "series": ""}
+        date = self.source.frames[0].identifiers.date
+        return {"input": self.input, "series": self.source.label, "date": date.isoformat() if date else None}
 
 
 @dataclass
@@ -104,7 +124,7 @@ class Plan:
 
 
 def plan_batch(
-    inputs: Iterable[Input], out: Path, extras: Sequence[str], model_sha256: str, on_file: Callable[[], None]
+    inputs: Iterable[Input], out: Path, extras: Sequence[str], checksums: dict[Task, str], on_file: Callable[[], None]
 ) -> Plan:
     plan = Plan()
     jobs: dict[Path, Job] = {}
@@ -117,7 +137,7 @@ def plan_batch(
             closed = _failure(LungTextureError("This folder may not be read. Check its access rights."))
             plan.failures += [{"input": one.input} | closed for one in survey.skipped if one.reason == UNREADABLE]
             for source in _axial_only(survey.sources, plan.skipped):
-                job = _job(source, out, extras, model_sha256)
+                job = _job(source, out, extras, checksums)
                 jobs.setdefault(job.folder, job)
         except (LungTextureError, OSError) as error:
             name = given if isinstance(given, str | Path) else next(iter(given), "")
@@ -157,22 +177,28 @@ def _axial_only(sources: Sequence[Source], skipped: list[Skipped]) -> Iterator[S
             yield source
 
 
-def _job(source: Source, out: Path, extras: Sequence[str], model_sha256: str) -> Job:
-    """The folder's name is a digest, since inputs share names, and are often named after the patient."""
-    files = [path.resolve() for path in source.files]
+def folder_name(source: Source) -> str:
+    """A digest, since inputs share names, and are often named after the patient."""
+    first = source.files[0].resolve()
     # A series keeps its folder when files are added to it or taken from it.
     stack = source.identity, min(((frame.acquisition, frame.axes) for frame in source.frames), default=None)
-    place = files[0].parent if source.is_dicom and source.frames[1:] else files[0]
+    place = first.parent if source.is_dicom and source.frames[1:] else first
+    return f"scan-{_digest(str(place), stack)}"
+
+
+def _job(source: Source, out: Path, extras: Sequence[str], checksums: dict[Task, str]) -> Job:
+    files = [path.resolve() for path in source.files]
     if not source.is_dicom:
         # A detached header's voxels lie beside it.
-        files += sorted(p for p in place.parent.glob("*raw*") if p.name.startswith(f"{place.stem}."))
+        files += sorted(p for p in files[0].parent.glob("*raw*") if p.name.startswith(f"{files[0].stem}."))
     state = [(str(path), (status := path.stat()).st_size, status.st_mtime_ns) for path in files]
     wanted = tuple(extra for extra in extras if source.is_dicom or extra != "dicom")
     # Workers elsewhere have another working folder.
     frames = tuple(replace(frame, path=frame.path.absolute()) for frame in source.frames)
     anywhere = replace(source, path=source.path.absolute(), frames=frames)
-    folder = out / f"scan-{_digest(str(place), stack)}"
-    return Job(str(source.path), anywhere, folder, _digest(state, model_sha256, __version__), wanted)
+    made_from = _digest(state, checksums[PATTERN_TASK], __version__)
+    stages = tuple(f"{task.key}-{_digest(sha256)}" for task, sha256 in checksums.items() if task != PATTERN_TASK)
+    return Job(str(source.path), anywhere, out / folder_name(source), made_from, wanted, stages)
 
 
 def _is_result(path: Path) -> bool:

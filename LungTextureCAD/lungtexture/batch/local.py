@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any
 
 from lungtexture.batch.cohort import Cohort
-from lungtexture.batch.jobs import Job, Row
+from lungtexture.batch.jobs import BatchOptions, Job, Row
 from lungtexture.errors import Cancelled
 from lungtexture.scan.reading import read_source
 
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 POLL_SECONDS = 0.05
 
 
-def run_locally(jobs: Sequence[Job], cohort: Cohort, make_engine: Callable[[], "Engine"]) -> None:
+def run_locally(
+    jobs: Sequence[Job], cohort: Cohort, options: BatchOptions, make_engine: Callable[[], "Engine"]
+) -> None:
     """At most three scans are in memory."""
     writing: deque[tuple[Job, Future[Row]]] = deque()
 
@@ -43,7 +45,8 @@ def run_locally(jobs: Sequence[Job], cohort: Cohort, make_engine: Callable[[], "
                 await_done(current := upcoming, 0)
                 upcoming = reader.submit(read_source, following.source) if following else current
                 try:
-                    reading = engine.read(current.result(), progress=progress)
+                    scan = current.result()
+                    reading = engine.read(scan, lobes=options.lobes, search=options.search, progress=progress)
                 except Cancelled:
                     raise
                 except Exception as error:  # One bad case must not end a night's run.

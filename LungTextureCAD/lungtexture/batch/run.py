@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lungtexture.batch.cluster import run_on_cluster
-from lungtexture.batch.cohort import COHORT_FILE, SEARCHING, SKIPPED_FILE, BatchProgress, Cohort
+from lungtexture.batch.cohort import FILES, PAGE_FILE, SEARCHING, BatchProgress, Cohort
 from lungtexture.batch.jobs import BatchOptions, Row, plan_batch
 from lungtexture.batch.local import run_locally
 from lungtexture.export.extras import check_extras
 from lungtexture.export.folders import check_replaceable
-from lungtexture.models.manifest import bundled_model, read_manifest
-from lungtexture.models.tasks import PATTERN_TASK
+from lungtexture.models.manifest import PAPER, bundled_model, model_file, read_manifest
+from lungtexture.models.tasks import TASKS, Task
 from lungtexture.scan.sources import Input, Skipped
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ class BatchOutcome:
     rows: list[Row]
     skipped: list[Skipped]
     reused: int
+
+    @property
+    def page(self) -> Path:
+        return self.table.with_name(PAGE_FILE)
 
     @property
     def failed(self) -> int:
@@ -45,35 +49,49 @@ def run_batch(
 
     Args:
         inputs: files, folder trees, and lists of one series' DICOM files.
-        out: the folder for cohort.csv, and for a result folder a scan.
-        options: the extra exports, the device and the pattern model.
+        out: the folder for cohort.csv and cohort.html, and for a result folder a scan.
+        options: the extra exports, what is left out, the device and the models.
         progress: is called on this thread, and may raise `Cancelled`: what is finished stays, and is listed.
-        engine: stands for the options' model and device.
+        engine: stands for the options' models and device.
         scheduler: the address of a Dask scheduler whose workers see the same files.
     """
     options = options or BatchOptions()
     out = Path(out).absolute()
     tell = progress or (lambda _: None)
     check_extras(options.extras)
-    model = engine.models[PATTERN_TASK] if engine else Path(options.pattern_model or bundled_model("patterns"))
-    sha256 = read_manifest(model, "patterns").sha256
+    models = engine.models if engine else _chosen_models(options)
+    checksums = {task: read_manifest(models[task], task.key).sha256 for task in options.tasks}
     inputs = [inputs] if isinstance(inputs, str | Path) else inputs
-    check_replaceable(out, (COHORT_FILE, SKIPPED_FILE))
-    plan = plan_batch(inputs, out, options.extras, sha256, lambda: tell(SEARCHING))
+    check_replaceable(out, FILES)
+    plan = plan_batch(inputs, out, options.extras, checksums, lambda: tell(SEARCHING))
     cohort = Cohort(plan, out, tell)
     try:
         if cohort.missing and scheduler:
-            shared = replace(options, pattern_model=None if model == bundled_model("patterns") else model.absolute())
-            run_on_cluster(cohort.missing, cohort, shared, sha256, scheduler)
+            run_on_cluster(cohort.missing, cohort, _for_workers(options, models), tuple(checksums.items()), scheduler)
         elif cohort.missing:
-            run_locally(cohort.missing, cohort, lambda: engine or _new_engine(options))
+            run_locally(cohort.missing, cohort, options, lambda: engine or _new_engine(options))
     finally:
         cohort.save()
+        cohort.save_page()
     cohort.report()
     return BatchOutcome(cohort.table, cohort.rows, plan.skipped, cohort.reused)
+
+
+def _chosen_models(options: BatchOptions) -> dict[Task, Path]:
+    return {task: model_file(options.models[task.argument] or bundled_model(task.key)) for task in TASKS.values()}
+
+
+def _for_workers(options: BatchOptions, models: dict[Task, Path]) -> BatchOptions:
+    """Each has its own copy of the bundled models, and another working folder."""
+    paths: dict[str, Any] = {}
+    for task, path in models.items():
+        paths[task.argument] = PAPER if path == model_file(PAPER) else path.absolute()
+        if path == bundled_model(task.key):
+            paths[task.argument] = None
+    return replace(options, **paths)
 
 
 def _new_engine(options: BatchOptions) -> "Engine":
     from lungtexture.engine import Engine
 
-    return Engine(options.device, pattern_model=options.pattern_model)
+    return Engine(options.device, **options.models)

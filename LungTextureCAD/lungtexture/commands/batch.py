@@ -8,6 +8,7 @@ from datetime import timedelta
 from lungtexture.batch.cohort import BatchProgress
 from lungtexture.batch.jobs import BatchOptions
 from lungtexture.batch.run import run_batch
+from lungtexture.models.tasks import TASKS
 
 
 def run(options: argparse.Namespace) -> int:
@@ -20,7 +21,8 @@ def run(options: argparse.Namespace) -> int:
             left = f", {timedelta(seconds=round(progress.seconds_left))} left" if progress.seconds_left else ""
             print(f"{progress.done} of {progress.total}: {progress.message}{left}", file=sys.stderr)
 
-    chosen = BatchOptions(tuple(options.extras), options.device, options.pattern_model)
+    models = {task.argument: getattr(options, task.argument) for task in TASKS.values()}
+    chosen = BatchOptions(tuple(options.extras), options.device, lobes=options.lobes, search=options.search, **models)
     outcome = run_batch(options.inputs, options.out, chosen, show, scheduler=options.scheduler)
     for reason, count in Counter(skipped.reason for skipped in outcome.skipped).items():
         print(f"Skipped {count} x {reason} (see skipped.csv)")
@@ -28,4 +30,5 @@ def run(options: argparse.Namespace) -> int:
         print(f"Left {kept} with a reader's work as they stand (see the column kept)")
     counts = f"{len(outcome.rows) - outcome.failed} ok ({outcome.reused} from an earlier run), {outcome.failed} failed"
     print(f"{counts}. {'The reasons are in' if outcome.failed else 'Wrote'} {outcome.table}")
+    print(f"Open {outcome.page} in a browser for the overview")
     return int(outcome.failed > 0)

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lungtexture.models.tasks import TASKS
-from lungtexture.nodules.clicks import READER_PREFIX, unread_columns
+from lungtexture.nodules.clicks import READER_PREFIX, Click, clicks_in, unread_columns
 from lungtexture.nodules.marks import ScanMarks
-from lungtexture.scan.points import PointsTable, read_points
+from lungtexture.nodules.result import UNREAD
+from lungtexture.scan.points import PointsTable, points_of_scan, read_points
+from lungtexture.scan.scan import Scan
 
 if TYPE_CHECKING:
     from lungtexture.engine import Engine
@@ -24,6 +26,21 @@ def points_table(path: Path) -> PointsTable:
             file=sys.stderr,
         )
     return table
+
+
+def clicks_of(table: PointsTable | None, scan: Scan, ct: Path, proposals: bool = False) -> list[Click]:
+    """Those of one scan. A table of `proposals` holds verdicts."""
+    if table is None:
+        return []
+    clicks = clicks_in(points_of_scan(table, scan.origin, ct), proposals)
+    unread = sum(click.status == UNREAD for click in clicks)
+    if unread and (not proposals or unread == len(clicks)):
+        print(
+            f"lungtexture: {table.path.name}: the proposals that are still unread ({unread}) count for nothing. "
+            "Set each one's status to accepted or rejected.",
+            file=sys.stderr,
+        )
+    return clicks
 
 
 def scan_marks(options: argparse.Namespace) -> ScanMarks:

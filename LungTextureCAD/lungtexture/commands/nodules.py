@@ -15,6 +15,7 @@ from lungtexture.nodules.clicks import Click, clicks_in
 from lungtexture.nodules.cube import check_inside
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.nodules.marks import ScanMarks
+from lungtexture.nodules.result import UNREAD
 from lungtexture.scan.points import PointsTable, rows_of_series
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.table import heading_key
@@ -45,7 +46,8 @@ def run(options: argparse.Namespace) -> int:
             "Give each scan its own table."
         )
     engine = start_engine(options)
-    engine.warm_up()  # A model that cannot be used is one error, not one for every row.
+    # A model that cannot be used is one error, not one for every row.
+    engine.warm_up(lobes=options.lobes, search=False)
     answers: dict[int, Row] = {}
     for image, clicks in by_image.items():
         answers |= _read(engine, table, image, clicks, options)
@@ -88,6 +90,8 @@ def _read(
         try:
             if number not in of_this_series:
                 raise LungTextureError("This row names another scan in its seriesuid cell.")
+            if click.status == UNREAD:
+                raise LungTextureError("This row is an unread proposal. Set its status to accepted or rejected.")
             check_inside(scan, click.point)
             inside[index] = click
         except LungTextureError as error:
@@ -99,7 +103,8 @@ def _read(
             guideline=GuidelineChoice(options.guideline, options.risk),
             marks=scan_marks(options),
             force=options.force,
-            patterns=False,
+            patterns=options.lobes,
+            search=False,
         )
     except NoLungsError as error:
         return {index: {"error": str(error)} for index in clicks}

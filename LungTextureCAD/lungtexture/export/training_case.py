@@ -14,10 +14,15 @@ from lungtexture.errors import LungTextureError
 from lungtexture.export.folders import check_replaceable, staged
 from lungtexture.export.ownership import Ledger, work_in_the_way
 from lungtexture.export.tables import write_csv
+from lungtexture.i18n import _
+from lungtexture.measurement.relabelling import relabel_slices
 from lungtexture.nodules.classes import NON_SOLID, PART_SOLID, SOLID
 from lungtexture.nodules.cube import neighbourhood
+from lungtexture.nodules.result import REJECTED, NoduleFindings
+from lungtexture.patterns.classes import NORMAL
 from lungtexture.patterns.result import PatternResult
 from lungtexture.reading import Reading
+from lungtexture.reading.proposals import verdicts
 from lungtexture.scan.crops import bounding_box, crop
 from lungtexture.scan.geometry import axial_view, paste
 from lungtexture.scan.scan import Scan
@@ -43,18 +48,22 @@ def save_training_case(reading: Reading, folder: str | Path, patient: str | None
     A case whose files or rows were changed since it was saved is refused, with `WorkInTheWayError`.
     """
     outlined = [nodule for nodule in reading.nodules if nodule.findings.is_finding and nodule.mask]
-    if not (reading.patterns or outlined):
-        raise LungTextureError("There is nothing to train on yet. Analyse the scan, or mark a nodule.")
+    rejected = _rejections(reading)
+    if not (reading.patterns or outlined or rejected):
+        raise LungTextureError(_("There is nothing to train on yet. Analyse the scan, or mark a nodule."))
     case = check_training_case(reading.scan, folder)
     patient = f"patient-{_digest(patient.encode())}" if patient else case
     common: Cells = {"patient": patient, "fold": int(patient[-4:], 16) % _FOLDS, "format_version": FORMAT_VERSION}
-    patterns, nodules = _places(folder)
+    patterns, nodules, rejections = _places(folder)
     if result := reading.patterns:
         with _replacing(patterns, case) as (stage, rows):
             rows.append({"id": case} | common | {"labels": _write_patterns(reading.scan, result, stage, case)})
     if outlined or _files_of(nodules, case):
         with _replacing(nodules, case) as (stage, rows):
             rows += _write_nodules(reading, stage, case, common)
+    if rejected or _files_of(rejections, case):
+        with _replacing(rejections, case) as (stage, rows):
+            rows += _write_rejections(reading.scan, rejected, stage, case, common)
     return case
 
 
@@ -65,14 +74,14 @@ def check_training_case(scan: Scan, folder: str | Path) -> str:
     for place in _places(folder):
         check_replaceable(place, _files_of(place, case))
         recorded = Ledger(place).checksums(case)
-        own, _ = _own_and_other_rows(place, case)
+        own, _others = _own_and_other_rows(place, case)
         if own and recorded and _rows_checksum(own) not in recorded:
             raise work_in_the_way(place, [f"the rows of {case} in {FILE_NAME}"])
     return case
 
 
-def _places(folder: str | Path) -> tuple[Path, Path]:
-    return Path(folder, "patterns"), Path(folder, "nodules")
+def _places(folder: str | Path) -> tuple[Path, Path, Path]:
+    return Path(folder, "patterns"), Path(folder, "nodules"), Path(folder, "rejected")
 
 
 def _files_of(place: Path, case: str) -> list[str]:
@@ -82,7 +91,7 @@ def _files_of(place: Path, case: str) -> list[str]:
 @contextmanager
 def _replacing(place: Path, case: str) -> Iterator[tuple[Path, list[Cells]]]:
     """Yield a folder for the case's files and a list for its rows, which replace those that it had."""
-    _, others = _own_and_other_rows(place, case)
+    _own, others = _own_and_other_rows(place, case)
     with staged(place, last=FILE_NAME, stale=_files_of(place, case), merged=FILE_NAME) as stage:
         rows: list[Cells] = []
         yield stage, rows
@@ -92,6 +101,10 @@ def _replacing(place: Path, case: str) -> Iterator[tuple[Path, list[Cells]]]:
 
 def _write_patterns(scan: Scan, result: PatternResult, stage: Path, case: str) -> str:
     """Only the slices around the lungs are kept: a face could identify the patient."""
+    slices = result.figures.slices
+    # A label on a normal slice has covered all its lung, which is no outline.
+    if covered := [(row.s_mm, None) for row in slices if row.covered and row.model_label == NORMAL.key]:
+        result = relabel_slices(scan, result, covered)
     view = axial_view(scan)
     lungs = view.project(result.lungs)
     box = bounding_box(lungs, round(_MARGIN_MM / view.scan.spacing[2]))[0], slice(0, None), slice(0, None)
@@ -102,7 +115,7 @@ def _write_patterns(scan: Scan, result: PatternResult, stage: Path, case: str) -
         volumes = {name: turned(voxels) for name, voxels in volumes.items()}
     for name, voxels in volumes.items():
         write_nrrd(crop(Scan(voxels, view.scan.affine), box), stage / f"{case}.{name}.nrrd")
-    relabelled = [{"s_mm": row.s_mm, "label": row.label} for row in result.figures.slices if row.overridden]
+    relabelled = [{"s_mm": row.s_mm, "label": row.label} for row in slices if row.overridden]
     write_csv(stage / f"{case}.slices.csv", relabelled, ("s_mm", "label"))
     return "slices" if not result.figures.has_volumes or (relabelled and not result.figures.edited) else "voxels"
 
@@ -128,13 +141,36 @@ def _write_nodules(reading: Reading, stage: Path, case: str, common: Cells) -> l
     return rows
 
 
+def _rejections(reading: Reading) -> dict[int, NoduleFindings]:
+    """By their numbers among the points. A second point that was rejected on a finding says nothing against that."""
+    found = [point.findings for point in reading.found_nodules]
+    return {
+        number: nodule.findings
+        for number, nodule in enumerate(reading.nodules, start=1)
+        if nodule.findings.status == REJECTED and verdicts([nodule.findings], found) == [None]
+    }
+
+
+def _write_rejections(
+    scan: Scan, rejected: dict[int, NoduleFindings], stage: Path, case: str, common: Cells
+) -> list[Cells]:
+    rows = []
+    for number, nodule in rejected.items():
+        name = f"{case}-n{number}"
+        write_nrrd(neighbourhood(scan, nodule.centre), stage / f"{name}.ct.nrrd")
+        facts = {"thickness_mm": nodule.thickness_mm, "status": REJECTED, "origin": nodule.origin}
+        rows.append({"id": name} | common | dict(zip("lps", nodule.centre, strict=True)) | facts)
+    return rows
+
+
 def _own_and_other_rows(folder: Path, case: str) -> tuple[list[Cells], list[Cells]]:
     table = folder / FILE_NAME
     own: list[Cells] = []
     others: list[Cells] = []
     for row in rows_of(read_case_table(table)) if table.is_file() else ():
         if not row["id"]:
-            raise LungTextureError(f"{table} has a row without an id. Correct it, or choose another folder.")
+            message = _("{table} has a row without an id. Correct it, or choose another folder.")
+            raise LungTextureError(message.format(table=table))
         (own if row["id"].startswith(case) else others).append(dict(row))
     return own, others
 

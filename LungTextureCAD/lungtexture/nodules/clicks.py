@@ -1,27 +1,41 @@
 """A point to read with what the reader says of it, as a script or a points table gives it."""
 
+import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from lungtexture.errors import LungTextureError
-from lungtexture.nodules.classes import NO_NODULE, TEXTURE_NAMES
-from lungtexture.nodules.marks import AIRWAYS, CYSTS, Overrides
-from lungtexture.nodules.result import ACCEPTED, REJECTED, REPEATED, Point
+from lungtexture.i18n import _
+from lungtexture.nodules.cells import PARSERS, Cells, letters, parsed, verdict
+from lungtexture.nodules.classes import NO_NODULE
+from lungtexture.nodules.marks import Overrides
+from lungtexture.nodules.result import (
+    ACCEPTED,
+    CLICKED,
+    PROPOSED,
+    REJECTED,
+    UNREAD,
+    NoduleResult,
+    Point,
+)
 from lungtexture.scan.points import PointsTable
 from lungtexture.scan.table import heading_key, number_in
 
 READER_PREFIX, MODEL_PREFIX = "reader_", "model_"
 SAME_SIZE_MM = 0.051
 """A spreadsheet that shows one decimal saves one, and that is no correction."""
+SAME_POINT_MM = 1.0
+"""It may also show none."""
 
-_YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1", "1.0", "x"), True)
-_YES_OR_NO |= dict.fromkeys(("no", "n", "false", "0", "0.0"), False)
-_BLANKS = ("", "-", "–", "na", "n/a", "nan", "null", "not assessed")
-
-Cells = dict[str, str]
+_PROPOSAL_NAME = re.compile(r"P\d+")
+_RESULT_KEY = f"{MODEL_PREFIX}texture"
+_WITH_ANSWERS_OF_ITS_OWN = ("lobe", "change")
+"""Here the software can say what a reader cannot: two lobes, or that a change is uncertain."""
+_ANSWERED_BY_THE_MODEL = ("texture", "diameter_mm", "solid_diameter_mm", "spiculated", *_WITH_ANSWERS_OF_ITS_OWN)
 
 
 @dataclass(frozen=True)
@@ -32,28 +46,52 @@ class Click:
         point: (L, P, S) in mm.
         name: by default N1, N2 and so on.
         overrides: any that describes a lesion also forces a reading where the model sees none.
-        status: "rejected" keeps the point listed, and out of the findings.
+        status: "rejected" keeps the point listed, and out of the findings. An "unread" one is passed over.
+        origin: "proposed" for a point that the search gave.
     """
 
     point: Point
     name: str = ""
     overrides: Overrides = field(default_factory=Overrides)
     status: str = ACCEPTED
+    origin: str = CLICKED
+
+    def among(self, results: Iterable[NoduleResult]) -> NoduleResult | None:
+        """The one that was read at this point, if any."""
+        nearest = min(results, key=self._distance_mm, default=None)
+        return nearest if nearest and self._distance_mm(nearest) <= SAME_POINT_MM else None
+
+    def repeats(self, other: "Click") -> bool:
+        """Whether it says the same of the same point."""
+        same_point = math.dist(self.point, other.point) <= SAME_POINT_MM
+        return same_point and (self.status, self.overrides) == (other.status, other.overrides)
+
+    def applied_to(self, result: NoduleResult) -> NoduleResult:
+        findings = replace(result.findings, overrides=self.overrides, status=self.status, origin=self.origin)
+        return replace(result, findings=findings)
+
+    def _distance_mm(self, result: NoduleResult) -> float:
+        return math.dist(result.findings.point, self.point)
 
 
-def clicks_in(table: PointsTable) -> list[Click]:
-    """A `reader_` column is the reader's word. So, in a table of results, is a cell that differs from the model's."""
+def as_click(point: ArrayLike | Click) -> Click:
+    return replace(point, point=_as_point(point.point)) if isinstance(point, Click) else Click(_as_point(point))
+
+
+def clicks_in(table: PointsTable, proposals: bool = False) -> list[Click]:
+    """A `reader_` column is the reader's word. So, in a table of results, is a cell that differs from the model's.
+
+    A table of `proposals` has their verdicts under `status`. A proposal without one stays unread.
+    """
+    if proposals and not (table.has(["status"]) or table.has([f"{READER_PREFIX}status"])):
+        message = _("{name} has no status column. Add one, with accepted or rejected for each proposal.")
+        raise LungTextureError(message.format(name=table.path.name))
     keys = [heading_key(column) for column in table.columns]
     clicks = []
     for row, place, point, label in zip(table.rows, table.places, table.points, table.names, strict=True):
         cells = dict(zip(keys, row.values(), strict=True))
         try:
-            said = {name: answer for name in _PARSERS if (answer := _answer(cells, name)) is not None}
-            status = said.pop("status", ACCEPTED)
-            if said.get("texture") == NO_NODULE:
-                del said["texture"]
-                status = REJECTED
-            clicks.append(Click(point, label, Overrides(**said), status))
+            clicks.append(_click(point, label, cells, proposals))
         except LungTextureError as error:
             raise LungTextureError(f"{place}: {error}") from error
     return clicks
@@ -61,7 +99,7 @@ def clicks_in(table: PointsTable) -> list[Click]:
 
 def unread_columns(table: PointsTable) -> list[str]:
     """Those that look like the reader's word and are not taken for it: a cohort's truth has such names too."""
-    known = {heading_key(name) for name in _PARSERS}
+    known = {heading_key(name) for name in (*PARSERS, "status")}
     read = {READER_PREFIX + key for key in known} | (known if table.has([_RESULT_KEY]) else set())
     return [
         column
@@ -70,21 +108,60 @@ def unread_columns(table: PointsTable) -> list[str]:
     ]
 
 
+def _as_point(point: Any) -> Point:
+    try:
+        left, posterior, superior = map(float, point)
+    except (TypeError, ValueError) as error:
+        message = _("{point} is not a point. Give a list of points, each as (L, P, S) in mm.")
+        raise LungTextureError(message.format(point=point)) from error
+    return left, posterior, superior
+
+
+def _click(point: Point, label: str, cells: Cells, is_proposal: bool) -> Click:
+    is_result = _RESULT_KEY in cells
+    is_proposal |= is_result and cells.get("origin", "").lower() == PROPOSED
+    said = {name: answer for name in PARSERS if (answer := _answer(cells, name)) is not None}
+    status = _status(cells, is_result or is_proposal) or (UNREAD if is_proposal else ACCEPTED)
+    if said.get("texture") == NO_NODULE:
+        del said["texture"]
+        status = REJECTED
+    if not is_proposal:
+        return Click(point, label, Overrides(**said), status)
+    said.pop("forced", None)  # The search may have forced it, and the verdict says as much.
+    if status == UNREAD and any(said.values()):
+        raise LungTextureError(_("This proposal is corrected, but unread. Set its status to accepted or rejected."))
+    return Click(point, "" if _PROPOSAL_NAME.fullmatch(label) else label, Overrides(**said), status, PROPOSED)
+
+
+def _status(cells: Cells, has_own_column: bool) -> str | None:
+    given = verdict(cells, f"{READER_PREFIX}status")
+    listed = verdict(cells, "status") if has_own_column else None
+    if listed == REJECTED and given not in (None, REJECTED):
+        raise _disagreement("status")
+    return given or listed
+
+
 def _answer(cells: Cells, name: str) -> Any:
-    given = _parsed(cells, READER_PREFIX, name)
+    given = parsed(cells, READER_PREFIX, name)
     corrected = _correction(cells, name) if _RESULT_KEY in cells else None
-    if given is not None and corrected not in (None, REPEATED) and not _same(given, corrected):
-        raise LungTextureError(f"{name} and {READER_PREFIX}{name} disagree. Empty one of them.")
+    if given is not None and corrected is not None and not _same(given, corrected):
+        raise _disagreement(name)
     return corrected if given is None else given
 
 
+def _disagreement(name: str) -> LungTextureError:
+    message = _("{column} and {readers_column} disagree. Empty one of them.")
+    return LungTextureError(message.format(column=name, readers_column=READER_PREFIX + name))
+
+
 def _correction(cells: Cells, name: str) -> Any:
-    value = _parsed(cells, "", name)
-    if name == "status":
-        return None if value == ACCEPTED else value
-    if name in _ANSWERED_BY_THE_MODEL and heading_key(MODEL_PREFIX + name) not in cells:
+    models = cells.get(heading_key(MODEL_PREFIX + name))
+    if name in _ANSWERED_BY_THE_MODEL and models is None:
         return _changed_diameter(cells) if name == "diameter_mm" else None
-    return None if _same(value, _parsed(cells, MODEL_PREFIX, name)) else value
+    if name in _WITH_ANSWERS_OF_ITS_OWN:
+        return None if letters(cells.get(name, "")) == letters(models or "") else parsed(cells, "", name)
+    value = parsed(cells, "", name)
+    return None if _same(value, parsed(cells, MODEL_PREFIX, name)) else value
 
 
 def _changed_diameter(cells: Cells) -> float | None:
@@ -99,46 +176,3 @@ def _same(one: Any, other: Any) -> bool:
     if isinstance(one, float) and isinstance(other, float):
         return abs(one - other) < SAME_SIZE_MM
     return bool(one == other)
-
-
-def _parsed(cells: Cells, prefix: str, name: str) -> Any:
-    cell = cells.get(heading_key(prefix + name), "")
-    if cell.lower().removeprefix("'") in _BLANKS:
-        return None
-    return _PARSERS[name](cell, prefix + name)
-
-
-def _size(cell: str, column: str) -> float:
-    size = number_in(cell)
-    if size is None:
-        raise LungTextureError(f"'{cell}' under {column} is not a size. Give millimetres, such as 7.5.")
-    return size
-
-
-def _yes_or_no(cell: str, column: str) -> bool:
-    if cell.lower() not in _YES_OR_NO:
-        raise LungTextureError(f"'{cell}' under {column} is not an answer. Write yes or no, or leave it empty.")
-    return _YES_OR_NO[cell.lower()]
-
-
-def _one_of(choices: tuple[str, ...], cell: str, column: str) -> str | None:
-    """However it is hyphenated. Where a mark has several kinds, "no" is none of them."""
-    letters = re.sub(r"[\W_]", "", cell.lower())
-    for choice in choices:
-        if letters == choice.replace("-", ""):
-            return choice
-    if choices in (CYSTS, AIRWAYS) and letters in ("no", "none"):
-        return None
-    raise LungTextureError(f"'{cell}' under {column} is not one of {', '.join(choices)}. Correct it, or empty it.")
-
-
-_RESULT_KEY = f"{MODEL_PREFIX}texture"
-_ANSWERED_BY_THE_MODEL = ("texture", "diameter_mm", "solid_diameter_mm", "spiculated")
-_PARSERS: dict[str, Callable[[str, str], Any]] = {each.name: _yes_or_no for each in fields(Overrides)} | {
-    "texture": partial(_one_of, (*TEXTURE_NAMES, NO_NODULE)),
-    "diameter_mm": _size,
-    "solid_diameter_mm": _size,
-    "cyst": partial(_one_of, CYSTS),
-    "airway": partial(_one_of, AIRWAYS),
-    "status": partial(_one_of, (ACCEPTED, REJECTED, REPEATED)),
-}

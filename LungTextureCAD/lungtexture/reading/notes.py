@@ -4,15 +4,9 @@ import math
 from dataclasses import dataclass
 
 from lungtexture.errors import LungTextureError
-from lungtexture.i18n import _, later
+from lungtexture.i18n import _
 from lungtexture.nodules.marks import one_line
-
-UIP_CATEGORIES = {
-    "uip": later._("UIP pattern"),
-    "probable-uip": later._("Probable UIP pattern"),
-    "indeterminate": later._("Indeterminate for UIP"),
-    "alternative": later._("Findings suggestive of an alternative diagnosis"),
-}
+from lungtexture.patterns.uip import UIP_CATEGORIES
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from lungtexture.i18n import _, translated
-from lungtexture.nodules.guidelines import GuidelineChoice, overall, suggest
+from lungtexture.nodules.guidelines import Courses, GuidelineChoice, overall, suggest
 from lungtexture.nodules.identity import same_nodule
 from lungtexture.nodules.marks import ScanMarks
 from lungtexture.nodules.result import ACCEPTED, REJECTED, NoduleFindings
@@ -81,16 +81,20 @@ class Outlook:
 
 
 def outlook(
-    nodules: Sequence[NoduleFindings], unread: Mapping[str, NoduleFindings], choice: GuidelineChoice, marks: ScanMarks
+    nodules: Sequence[NoduleFindings],
+    unread: Mapping[str, NoduleFindings],
+    choice: GuidelineChoice,
+    marks: ScanMarks,
+    courses: Courses = None,
 ) -> Outlook:
     """The one place where a scan gets its suggestion. That the search found nothing never makes a scan clear."""
-    suggestion = overall(nodules, choice, marks)
+    suggestion = overall(nodules, choice, marks, courses)
     by_nodules = replace(marks, incomplete=None)  # Category 0 would hide what a proposal calls for.
-    now = overall(nodules, choice, by_nodules)
+    now = overall(nodules, choice, by_nodules, courses)
     higher = {}
     # A guideline may count the nodules, so together they can call for more than each alone, and for less.
     for names in [*((name,) for name in unread), tuple(unread)]:
-        then = overall([*nodules, *(_accepted(unread[name]) for name in names)], choice, by_nodules)
+        then = overall([*nodules, *(_accepted(unread[name]) for name in names)], choice, by_nodules, courses)
         if then and (now is None or then.urgency > now.urgency):
             higher[names] = then
     if not higher:
@@ -101,9 +105,9 @@ def outlook(
 
 
 def suggestion_if_accepted(
-    proposal: NoduleFindings, nodules: Sequence[NoduleFindings], choice: GuidelineChoice
+    proposal: NoduleFindings, nodules: Sequence[NoduleFindings], choice: GuidelineChoice, courses: Courses = None
 ) -> Suggestion | None:
-    return suggest([*nodules, _accepted(proposal)], choice)[-1]
+    return suggest([*nodules, _accepted(proposal)], choice, courses)[-1]
 
 
 def search_sentences(record: SearchRecord | None, proposals: int, unread: Mapping[str, NoduleFindings]) -> list[str]:

@@ -20,7 +20,7 @@ from lungtexture.i18n import _
 from lungtexture.measurement.corrections import remeasure, with_edits
 from lungtexture.measurement.relabelling import relabel_slices
 from lungtexture.nodules.brock import BrockRisk, brock_risks
-from lungtexture.nodules.guidelines import GuidelineChoice, suggest
+from lungtexture.nodules.guidelines import Courses, GuidelineChoice, suggest
 from lungtexture.nodules.identity import with_repeats_marked
 from lungtexture.nodules.marks import ScanMarks, one_line
 from lungtexture.nodules.result import ACCEPTED, REJECTED, NoduleFindings, NoduleResult, Point
@@ -99,8 +99,10 @@ class Reading:
     def marked_points(self) -> list[MarkedPoint]:
         """Every point, with or without a nodule at it."""
         findings = self._findings
-        suggestions = suggest(findings, self.guideline)
-        rows = zip(self._names, self.nodules, suggestions, brock_risks(findings, self.marks), strict=True)
+        suggestions = suggest(findings, self.guideline, self.courses)
+        upper_lobes = [self._locate(nodule).upper_lobe for nodule in findings]
+        risks = brock_risks(findings, self.marks, upper_lobes, self.courses)
+        rows = zip(self._names, self.nodules, suggestions, risks, strict=True)
         return [self._placed(*row) for row in rows]
 
     @property
@@ -126,11 +128,11 @@ class Reading:
     @property
     def proposals(self) -> list[MarkedPoint]:
         """The likeliest first, each with the reader's verdict as its status, and the suggestion that it would get."""
-        suggestions = suggest(self._findings, self.guideline)
+        suggestions = suggest(self._findings, self.guideline, self.courses)
         points = []
         for name, (proposal, judge) in self._judged.items():
             if judge is None:
-                suggestion = suggestion_if_accepted(proposal.findings, self._findings, self.guideline)
+                suggestion = suggestion_if_accepted(proposal.findings, self._findings, self.guideline, self.courses)
             else:
                 proposal = proposal.with_status(self._findings[judge].status)
                 suggestion = suggestions[judge]
@@ -156,6 +158,11 @@ class Reading:
     def nodule_changes(self) -> list[NoduleChange]:
         """Of each nodule of either scan. Those that are `unread` are no findings."""
         return self.comparison.nodule_changes(self.study) if self.comparison else []
+
+    @cached_property
+    def courses(self) -> Courses:
+        """Each nodule's change as the guidelines take it, by its ID. None without a comparison."""
+        return self.comparison.courses(self.study) if self.comparison else None
 
     @property
     def region_changes(self) -> list[RegionChange]:
@@ -188,15 +195,24 @@ class Reading:
         for name in map(self._proposal_named, reject):
             if statuses.setdefault(name, REJECTED) != REJECTED:
                 raise LungTextureError(_("{name} is both accepted and rejected. Choose one.").format(name=name))
+        reading = self
+        for name, status in statuses.items():
+            proposal, judge = reading._judged[name]
+            if judge is None:
+                reading = reading.with_nodule(proposal.with_status(status))
+            elif is_point_on(reading._findings[judge], proposal.findings):
+                reading = reading.with_nodule(reading.nodules[judge].with_status(status), index=judge)
+        return reading
+
+    def with_nodule(self, nodule: NoduleResult, name: str = "", index: int | None = None) -> "Reading":
+        """With one more point, by default under the next free name. With `index`, in place of that point."""
         nodules = list(self.nodules)
         names = self._names
-        for name, status in statuses.items():
-            proposal, judge = self._judged[name]
-            if judge is None:
-                nodules.append(proposal.with_status(status))
-                names.append(_free_name(names))
-            elif is_point_on(self._findings[judge], proposal.findings):
-                nodules[judge] = nodules[judge].with_status(status)
+        if index is None:
+            nodules.append(nodule)
+            names.append(name or _free_name(names))
+        else:
+            nodules[index] = nodule
         return replace(self, nodules=nodules, nodule_names=names)
 
     def with_edited_maps(
@@ -255,7 +271,7 @@ class Reading:
         return {}
 
     def _outlook(self) -> Outlook:
-        return outlook(self._findings, self._unread, self.guideline, self.marks)
+        return outlook(self._findings, self._unread, self.guideline, self.marks, self.courses)
 
     def _proposal_named(self, given: str) -> str:
         for name, (proposal, _judge) in self._judged.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lungtexture.errors import LungTextureError
 from lungtexture.scan.scan import ScanOrigin
-from lungtexture.scan.table import Table, parse_table, read_text
+from lungtexture.scan.table import Table, parse_table, read_text, unguarded
 
 _LPS, _RAS = (1, 1, 1), (-1, -1, 1)
 _MARKUP_SYSTEMS = {"lps": _LPS, "ras": _RAS}
@@ -30,8 +30,7 @@ class PointsTable(Table):
 
     @property
     def names(self) -> list[str]:
-        """Without the apostrophe that keeps a spreadsheet from running a name."""
-        return [re.sub(r"^'(?=[-+=@])", "", name) for name in self.text(*_NAMES) or [""] * len(self.rows)]
+        return [unguarded(name) for name in self.text(*_NAMES) or [""] * len(self.rows)]
 
     @property
     def images(self) -> list[Path | None]:

@@ -21,10 +21,14 @@ class SeveralSeriesError(LungTextureError):
         super().__init__(sources)
         self.sources = sources
 
+    @property
+    def listing(self) -> str:
+        return _listing(self.sources)
+
     def __str__(self) -> str:
         return (
             f"There are {len(self.sources)} CT series here. Choose one by its number in this list (--series), "
-            f"or analyse them all as a batch.\n{_listing(self.sources)}"
+            f"or analyse them all as a batch.\n{self.listing}"
         )
 
 

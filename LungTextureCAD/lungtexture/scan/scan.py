@@ -44,6 +44,14 @@ class Identifiers:
     series_uid: str = ""
     series_number: str = ""
 
+    @property
+    def date(self) -> datetime.date | None:
+        """Of the study, where the files gave a valid one."""
+        try:
+            return datetime.date.fromisoformat(self.study_date)
+        except ValueError:
+            return None
+
 
 @dataclass(frozen=True)
 class ScanOrigin:
@@ -69,13 +77,7 @@ class Scan:
 
     @property
     def date(self) -> datetime.date | None:
-        """Of the study, where its files gave a valid one."""
-        if self.origin.identifiers is None:
-            return None
-        try:
-            return datetime.date.fromisoformat(self.origin.identifiers.study_date)
-        except ValueError:
-            return None
+        return self.origin.identifiers.date if self.origin.identifiers else None
 
     @property
     def spacing(self) -> np.ndarray:

@@ -18,7 +18,7 @@ from lungtexture.scan.volume_headers import is_volume_file
 Input = str | Path | Sequence[str | Path]
 UNREADABLE = "a folder that may not be read"
 
-_LABEL_MAPS = ("patterns", "honeycombing", "lungs", "nodules", "readers", "seg")
+_LABEL_MAPS = ("patterns", "honeycombing", "lungs", "lobes", "new_disease", "nodules", "readers", "seg")
 _LABEL_MAP_ENDINGS = tuple(f".{name}.nrrd" for name in _LABEL_MAPS)
 _ARCHIVE_ENDINGS = (".zip", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.xz")
 _PLANES = ("sagittal", "coronal", "axial")

@@ -131,6 +131,11 @@ def heading_key(cell: str) -> str:
     return re.sub(r"_?[(\[]?(?<![a-z])mm[)\]]?$", "", words)
 
 
+def unguarded(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return re.sub(r"^'(?=[-+=@])", "", cell)
+
+
 def number_in(cell: str) -> float | None:
     """A length, or None. A lone comma is a decimal comma: lengths are too small to have their thousands marked."""
     text = re.sub(r"\s|mm$|^'", "", unicodedata.normalize("NFKC", cell).lower()).replace("−", "-").replace("–", "-")
