@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lungtexture.engine import Engine
     from lungtexture.errors import LungTextureError
-    from lungtexture.export.saved import read_results
     from lungtexture.nodules.clicks import Click
     from lungtexture.nodules.guidelines import GuidelineChoice
     from lungtexture.nodules.marks import Overrides, ScanMarks
@@ -24,7 +23,6 @@ __all__ = [
     "ReaderNotes",
     "Reading",
     "ScanMarks",
-    "read_results",
     "read_scan",
 ]
 
@@ -37,7 +35,6 @@ _MODULES = {
     "ReaderNotes": "reading",
     "Reading": "reading",
     "ScanMarks": "nodules.marks",
-    "read_results": "export.saved",
     "read_scan": "scan.reading",
 }
 

@@ -9,12 +9,13 @@ import pytest
 from ct_files import ct_slices, write_series, write_volume
 from made_up_results import SCAN, answer_with, edit_row, rows_of, small_reading
 
-from lungtexture import LungTextureError, read_results
+from lungtexture import LungTextureError
 from lungtexture.batch.distributions import distribution_figure
 from lungtexture.batch.jobs import BatchOptions
 from lungtexture.batch.rows import cohort_rows
 from lungtexture.batch.run import run_batch
 from lungtexture.errors import WorkInTheWayError
+from lungtexture.export.saved import read_results
 from lungtexture.scan.reading import read_source
 
 ODD_NAME = "=R&D $rows 'a'.nrrd"

@@ -10,9 +10,10 @@ import pytest
 from ct_files import reoriented
 from made_up_results import FAINT, SCAN, edit_row, rows_of, small_reading
 
-from lungtexture import LungTextureError, Overrides, ReaderNotes, ScanMarks, read_results, read_scan
+from lungtexture import LungTextureError, Overrides, ReaderNotes, ScanMarks, read_scan
 from lungtexture.errors import WorkInTheWayError
 from lungtexture.export.results import write_results
+from lungtexture.export.saved import read_results
 from lungtexture.export.summary_content import summary_of
 from lungtexture.export.training_case import save_training_case
 from lungtexture.scan.scan import Scan

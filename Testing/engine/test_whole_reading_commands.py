@@ -104,6 +104,21 @@ def test_corrected_lobes_move_the_figures_and_the_nodule(reading, capsys):
     assert "not a lobe map" in capsys.readouterr().err
 
 
+def test_a_slice_label_moves_the_figures_once_and_can_be_set_back():
+    assert run(ANALYZE) == 0
+    before = summary()["totals"]["fibrosis_ml"]
+    edit_row("out/slices.csv", -1, label="consolidation")
+    both = "--slice-labels out/slices.csv --corrected out/patterns.nrrd"
+    for options in (both, both, "--slice-labels out/slices.csv"):
+        assert run(f"{ANALYZE} {options}") == 0
+        assert [summary()["totals"][f"{key}_ml"] / before for key in ("fibrosis", "consolidation")] == pytest.approx(
+            [0.8, 0.2]
+        )
+    Path("out/slices.csv").write_text("s_mm,label,model_label,tags\n6,fibrosis,fibrosis,consolidation\n")
+    assert run(f"{ANALYZE} {both}") == 0
+    assert summary()["totals"]["fibrosis_ml"] == pytest.approx(before)
+
+
 def test_the_readers_lobe_and_change_come_from_a_table_and_stay_in_it():
     Path("points.csv").write_text("l,p,s,reader_lobe,reader_change,reader_change_months\n33,90,30,rml,New,12 months\n")
     for table in ("points.csv", "out/nodules.csv"):

@@ -9,8 +9,9 @@ from lungtexture.commands.notes import reader_notes
 from lungtexture.commands.prior import Prior
 from lungtexture.errors import LungTextureError
 from lungtexture.export import results
-from lungtexture.export.corrected import CorrectedMaps, slice_labels_in
+from lungtexture.export.corrected import CorrectedMaps
 from lungtexture.export.findings import findings_text
+from lungtexture.export.slice_table import SliceLabels
 from lungtexture.export.training_case import check_training_case, save_training_case
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.scan.points import read_points
@@ -22,7 +23,7 @@ def run(options: argparse.Namespace) -> int:
     points = points_table(options.nodules) if options.nodules else None
     verdicts = read_points(options.proposals) if options.proposals else None
     marks = scan_marks(options)
-    slice_labels = slice_labels_in(options.slice_labels) if options.slice_labels else []
+    slice_labels = SliceLabels.read(options.slice_labels) if options.slice_labels else None
     maps = CorrectedMaps(
         options.corrected, options.corrected_honeycombing, options.corrected_lungs, options.corrected_lobes
     )
@@ -53,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
     )
     reading = maps.applied_to(reading)
     if slice_labels:
-        reading = reading.with_slice_labels(slice_labels)
+        reading = slice_labels.applied_to(reading, has_its_map=maps.patterns is not None)
     if prior and earlier:
         reading = prior.compared(reading, earlier, engine)
     written = results.write_results(reading, options.out, options.extras, set_aside=[path.name for path in kept])

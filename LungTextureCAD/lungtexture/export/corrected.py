@@ -1,4 +1,4 @@
-"""Maps and slice labels that the reader has corrected in files, back into a reading."""
+"""Maps that the reader has corrected in files, back into a reading."""
 
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -9,12 +9,11 @@ from lungtexture.anatomy.regions import LEFT_LUNG, LOBE_SIDES, LOBE_VALUES, LOBE
 from lungtexture.errors import LungTextureError
 from lungtexture.i18n import _
 from lungtexture.measurement.map_checks import check_honeycombing_map, check_lung_map, check_pattern_map
-from lungtexture.patterns.classes import BY_KEY, HONEYCOMBING
+from lungtexture.patterns.classes import HONEYCOMBING
 from lungtexture.patterns.overlay import split
 from lungtexture.reading import Reading
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.scan import Scan
-from lungtexture.scan.table import Table, heading_key, parse_table, read_text
 from lungtexture.scan.volume_files import read_volume
 
 LEAST_ON_ITS_SIDE = 0.9
@@ -69,34 +68,6 @@ def _check_sides(lungs: np.ndarray, lobes: np.ndarray, name: str) -> None:
             message = _("{name} is not a lobe map: its value {value} lies in the wrong lung. The values are {values}.")
             values = ", ".join(f"{number} {each.key}" for each, number in LOBE_VALUES.items())
             raise LungTextureError(message.format(name=name, value=value, values=values))
-
-
-def slice_labels_in(path: Path) -> list[tuple[float, str]]:
-    """A whole slices.csv repeats the labels of the model and of an edited map. Only the others are the reader's."""
-    table = parse_table(read_text(path), path.name, [("s", "label")])
-    labels = [heading_key(cell) for cell in table.column("label")]
-    model_labels = [heading_key(cell) for cell in table.column("model_label")] or [""] * len(labels)
-    rows = zip(table.millimetres("s"), labels, model_labels, _labels_by_map(table), table.places, strict=True)
-    changed = []
-    for s_mm, label, model_label, map_label, place in rows:
-        if model_label and model_label not in BY_KEY:
-            message = _("{place}: the model_label '{label}' is not a pattern. Change only label.")
-            raise LungTextureError(message.format(place=place, label=model_label))
-        if label == model_label or (label and label == map_label):
-            continue
-        if label not in BY_KEY:
-            message = _("{place}: '{label}' is not a pattern. Choose one of: {patterns}.")
-            raise LungTextureError(message.format(place=place, label=label, patterns=", ".join(BY_KEY)))
-        changed.append((s_mm, label))
-    return changed
-
-
-def _labels_by_map(table: Table) -> list[str]:
-    """In a row that was written as not overridden, the first tag is the label that the map gave."""
-    if not table.has(["tags", "overridden"]):
-        return [""] * len(table.rows)
-    rows = zip(table.column("tags"), table.column("overridden"), strict=True)
-    return [tags.partition("|")[0] if overridden == "no" else "" for tags, overridden in rows]
 
 
 def _edited_map(path: Path, kind: str, highest: int) -> Scan:

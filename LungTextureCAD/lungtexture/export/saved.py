@@ -8,9 +8,10 @@ import numpy as np
 from lungtexture.anatomy.regions import LEFT_LUNG, RIGHT_LUNG
 from lungtexture.errors import LungTextureError
 from lungtexture.export import first_release
-from lungtexture.export.corrected import CorrectedMaps, on_grid_of, slice_labels_in
+from lungtexture.export.corrected import CorrectedMaps, on_grid_of
 from lungtexture.export.reading_file import READING, StoredReading, read_reading
 from lungtexture.export.results import CANDIDATES, HONEYCOMBING, LOBES, LUNGS, NODULES, OUTLINES, PATTERNS, SLICES
+from lungtexture.export.slice_table import SliceLabels
 from lungtexture.export.summary_file import SUMMARY, Summary, describes, is_as_written, read_summary
 from lungtexture.export.tables import cell_text
 from lungtexture.i18n import _
@@ -117,11 +118,10 @@ def _with_new_labels(reading: Reading, path: Path) -> Reading:
     if reading.patterns is None:
         return reading
     figures = reading.patterns.figures
-    given = slice_labels_in(path)
-    rows = [figures.slice_at(s_mm) for s_mm, _label in given]
-    new = [pair for pair, row in zip(given, rows, strict=True) if not (row and row.overridden and row.label == pair[1])]
-    taken_back = [(row.s_mm, None) for row in figures.slices if row.overridden and row not in rows]
-    return reading.with_slice_labels([*taken_back, *new])
+    labels = SliceLabels.read(path)
+    listed = [figures.slice_at(s_mm) for s_mm, _label in (*labels.earlier, *labels.new)]
+    taken_back = [(row.s_mm, None) for row in figures.slices if row.overridden and row not in listed]
+    return replace(labels, earlier=[]).applied_to(reading.with_slice_labels(taken_back), has_its_map=True)
 
 
 def _with_edited_points(reading: Reading, path: Path, summary: Summary, read: Read) -> Reading:

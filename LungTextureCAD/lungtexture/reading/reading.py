@@ -26,6 +26,7 @@ from lungtexture.nodules.marks import ScanMarks, one_line
 from lungtexture.nodules.result import ACCEPTED, REJECTED, NoduleFindings, NoduleResult, Point
 from lungtexture.nodules.search.result import SearchResult
 from lungtexture.nodules.suggestion import Suggestion
+from lungtexture.patterns.figures import override_slice
 from lungtexture.patterns.result import PatternResult
 from lungtexture.reading.notes import ReaderNotes
 from lungtexture.reading.points import MarkedPoint
@@ -233,13 +234,17 @@ class Reading:
         edited = with_edits(self.scan, _analysed(self.mapped), patterns, honeycombing, lungs, lobes)
         return replace(self, mapped=edited)
 
-    def with_slice_labels(self, labels: Iterable[tuple[float, str | None]]) -> "Reading":
+    def with_slice_labels(self, labels: Iterable[tuple[float, str | None]], repaint: bool = True) -> "Reading":
         """With the reader's labels: pairs of a slice's S in mm, and a pattern's key or None to take it back.
 
-        The map of each slice changes with its label, and so do the figures.
+        The map of each slice changes with its label, and so do the figures, unless `repaint` is False.
         """
         mapped = replace(_analysed(self.mapped), figures=_analysed(self.patterns).figures)
-        return replace(self, mapped=relabel_slices(self.scan, mapped, labels))
+        if repaint:
+            return replace(self, mapped=relabel_slices(self.scan, mapped, labels))
+        for s_mm, label in labels:
+            mapped = replace(mapped, figures=override_slice(mapped.figures, s_mm, label), stale=True)
+        return replace(self, mapped=mapped)
 
     @property
     def _names(self) -> list[str]:
