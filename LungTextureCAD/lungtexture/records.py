@@ -6,6 +6,7 @@ import typing
 from typing import Any, TypeVar
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
 
 T = TypeVar("T")
 
@@ -25,9 +26,10 @@ def check_format_version(found: object, supported: int, what: str) -> None:
     if isinstance(found, float) and found.is_integer():
         found = int(found)
     if not isinstance(found, int) or found > supported:
-        raise LungTextureError(
-            f"{what} has format version {found}, and this release reads up to {supported}. Update LungTextureCAD."
+        message = _(
+            "{what} has format version {found}, and this release reads up to {supported}. Update LungTextureCAD."
         )
+        raise LungTextureError(message.format(what=what, found=found, supported=supported))
 
 
 def _rebuild(kind: Any, plain: Any) -> Any:

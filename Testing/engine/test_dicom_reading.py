@@ -113,7 +113,7 @@ def test_repeated_slices_and_copies_count_once(small, tmp_path):
     slices = ct_slices(small)
     read = read_scan(write_series([*slices, slices[3]], tmp_path / "a"))
     assert_same(read, small)
-    assert read.info.notes == ("Repeated slices were left out: 1.",)
+    assert read.info.notes == ("Repeated slices were left out.",)
     write_series(slices, tmp_path / "a", "copy of {}")
     assert_same(read_scan(tmp_path), small)
 

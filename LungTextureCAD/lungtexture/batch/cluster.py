@@ -12,6 +12,7 @@ from uuid import uuid4
 from lungtexture.batch.cohort import Cohort
 from lungtexture.batch.jobs import BatchOptions, Job, Row
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
 from lungtexture.models.tasks import Task
 from lungtexture.scan.reading import read_source
 
@@ -53,12 +54,13 @@ def run_on_cluster(
                 last_seen = time.monotonic()
                 cohort.report()
             elif time.monotonic() - last_seen < _LOST_WORKERS_SECONDS:
-                cohort.report(news="no Dask worker is left: waiting for one")
+                cohort.report(news=_("no Dask worker is left: waiting for one"))
             else:
-                raise LungTextureError(
-                    f"The Dask scheduler at {scheduler} has lost its last worker. Finished scans are kept. "
-                    "Start a worker, and run the batch again."
+                message = _(
+                    "The Dask scheduler at {scheduler} has lost its last worker. Finished scans are kept. Start a "
+                    "worker, and run the batch again."
                 )
+                raise LungTextureError(message.format(scheduler=scheduler))
             time.sleep(_POLL_SECONDS)
 
 
@@ -66,27 +68,26 @@ def _has_workers(client: Any, scheduler: str) -> bool:
     with suppress(OSError):
         if client.status == "running":
             return bool(client.nthreads())
-    raise LungTextureError(f"The Dask scheduler at {scheduler} was lost. Start it, and run the batch again.")
+    message = _("The Dask scheduler at {scheduler} was lost. Start it, and run the batch again.")
+    raise LungTextureError(message.format(scheduler=scheduler))
 
 
 def _connect(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise LungTextureError("A scheduler needs Dask. Install it with: pip install 'lungtexture[dask]'") from error
+        raise LungTextureError(_("A scheduler needs Dask. Install it with: pip install 'lungtexture[dask]'")) from error
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise LungTextureError(
-            f"No Dask scheduler answers at {scheduler}. Check the address, and that it runs."
-        ) from error
+        message = _("No Dask scheduler answers at {scheduler}. Check the address, and that it runs.")
+        raise LungTextureError(message.format(scheduler=scheduler)) from error
     try:
         client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
     except TimeoutError as error:
         client.close()
-        raise LungTextureError(
-            f"The Dask scheduler at {scheduler} has no workers. Start one with: dask worker"
-        ) from error
+        message = _("The Dask scheduler at {scheduler} has no workers. Start one with: dask worker")
+        raise LungTextureError(message.format(scheduler=scheduler)) from error
     return client
 
 
@@ -112,5 +113,5 @@ def _engine(device: str, models: tuple[tuple[str, str | Path | None], ...], chec
 
     engine = Engine(device, **dict(models))
     if any(read_manifest(engine.models[task]).sha256 != sha256 for task, sha256 in checksums):
-        raise LungTextureError("A Dask worker has another model. Install the same release on every machine.")
+        raise LungTextureError(_("A Dask worker has another model. Install the same release on every machine."))
     return engine

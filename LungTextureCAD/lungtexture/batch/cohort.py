@@ -13,6 +13,7 @@ from lungtexture.errors import LungTextureError
 from lungtexture.export.folders import staged
 from lungtexture.export.tables import write_csv
 from lungtexture.export.totals import TOTAL_COLUMNS
+from lungtexture.i18n import _, translated
 from lungtexture.records import to_plain
 from lungtexture.scan.names import readable
 
@@ -31,7 +32,8 @@ class BatchProgress:
     message: str
 
 
-SEARCHING = BatchProgress(0.0, 0, 0, None, "finding the scans")
+def searching() -> BatchProgress:
+    return BatchProgress(0.0, 0, 0, None, _("finding the scans"))
 
 
 class Cohort:
@@ -43,12 +45,12 @@ class Cohort:
         self._progress = progress
         self._settled: dict[Path, Row] = {}
         for job in plan.jobs:
-            progress(SEARCHING)
+            progress(searching())
             if row := job.finished_row():
                 self._settled[job.folder] = row
         self._settled_before = len(self._settled)
         self.reused = sum(row["status"] == "ok" for row in self._settled.values())
-        self._message = f"{self.reused} already done" if self.reused else "starting"
+        self._message = _("{reused} already done").format(reused=self.reused) if self.reused else _("starting")
         self._started = time.monotonic()
         with staged(out) as stage:
             write_csv(stage / SKIPPED_FILE, map(_as_text, map(to_plain, plan.skipped)), ("input", "what", "reason"))
@@ -67,7 +69,7 @@ class Cohort:
 
     def record(self, job: Job, row: Row) -> None:
         self._settled[job.folder] = row
-        self._message = f"{job.folder.name} {row['status']}"
+        self._message = f"{job.folder.name} {translated(str(row['status']))}"
         with suppress(LungTextureError):  # A spreadsheet may hold the table open. The last save does report.
             self.save()
 

@@ -14,6 +14,7 @@ from lungtexture.export.extras import EXTRA_FILES
 from lungtexture.export.results import write_results
 from lungtexture.export.summary_file import SUMMARY, describes
 from lungtexture.export.totals import TOTAL_COLUMNS
+from lungtexture.i18n import _, english, later
 from lungtexture.models.tasks import LOBE_TASK, NODULE_TASK, PATTERN_TASK, SEARCH_TASK, TASKS, Task
 from lungtexture.reading import Reading
 from lungtexture.scan.dicom_headers import SLICES
@@ -22,6 +23,7 @@ from lungtexture.scan.sources import UNREADABLE, Input, Skipped, Source, find_so
 
 Row = dict[str, object]
 
+OK, FAILED = later._("ok"), later._("failed")
 _DIGEST_DIGITS = 12
 
 
@@ -88,7 +90,9 @@ class Job:
         doubtful = earlier.lost if earlier else [path.name for path in self.folder.glob("*")]
         made_from = "+".join([self.made_from, *self.extras, *self.stages])
         write_results(reading, self.folder, self.extras, made_from, doubtful)
-        return self.finished_row() or self.failed_row(LungTextureError("Another run changed this result. Run again."))
+        return self.finished_row() or self.failed_row(
+            LungTextureError(_("Another run changed this result. Run again."))
+        )
 
     def failed_row(self, error: BaseException) -> Row:
         return self._row() | _failure(error)
@@ -96,17 +100,19 @@ class Job:
     def _kept_row(self, earlier: EarlierResult) -> Row:
         """A reader's work stays as it is, and counts as long as it is of this scan."""
         if self.made_from not in earlier.made_from and not describes(earlier.summary, read_source(self.source)):
-            raise LungTextureError(
-                f"{self.folder.name} holds a reader's work on another scan than this input now is, and is left as it "
-                "stands. Move that folder away, and run the batch again."
+            message = _(
+                "{name} holds a reader's work on another scan than this input now is, and is left as it stands. "
+                "Move that folder away, and run the batch again."
             )
+            raise LungTextureError(message.format(name=self.folder.name))
         wanted = [name for extra in self.extras for name in EXTRA_FILES[extra] if not (self.folder / name).is_file()]
         missing = [f"{name} is missing or damaged" for name in dict.fromkeys([*earlier.lost, *wanted])]
         return self._ok_row(earlier) | {"kept": "; ".join(earlier.work + missing)}
 
     def _ok_row(self, earlier: EarlierResult) -> Row:
-        return self._row() | {"output": self.folder.name, "status": "ok"} | earlier.totals
+        return self._row() | {"output": self.folder.name, "status": OK} | earlier.totals
 
+    @english()
     def _row(self) -> Row:
         if not self.source.frames:
             return {"input": self.input, "series": ""}
@@ -134,7 +140,7 @@ def plan_batch(
             plan.skipped += [skipped for skipped in survey.skipped if not _is_result(Path(skipped.input))]
             if not survey.sources:
                 raise nothing_found(given, survey)
-            closed = _failure(LungTextureError("This folder may not be read. Check its access rights."))
+            closed = _failure(LungTextureError(_("This folder may not be read. Check its access rights.")))
             plan.failures += [{"input": one.input} | closed for one in survey.skipped if one.reason == UNREADABLE]
             for source in _axial_only(survey.sources, plan.skipped):
                 job = _job(source, out, extras, checksums)
@@ -172,7 +178,9 @@ def _axial_only(sources: Sequence[Source], skipped: list[Skipped]) -> Iterator[S
     with_axial = {study(source) for source in sources if source.plane == "axial" and len(source.frames) > 1}
     for source in sources:
         if source.plane in ("coronal", "sagittal") and study(source) in with_axial:
-            skipped.append(Skipped(str(source.path), source.label, "a reformat of a study that has an axial series"))
+            skipped.append(
+                Skipped(str(source.path), source.label, later._("a reformat of a study that has an axial series"))
+            )
         else:
             yield source
 
@@ -207,8 +215,8 @@ def _is_result(path: Path) -> bool:
 
 def _failure(error: BaseException) -> Row:
     known = isinstance(error, LungTextureError)
-    reason = "There is not enough memory for this scan." if isinstance(error, MemoryError) else str(error)
-    return {"status": "failed", "error": reason if known else f"{type(error).__name__}: {reason}"}
+    reason = _("There is not enough memory for this scan.") if isinstance(error, MemoryError) else str(error)
+    return {"status": FAILED, "error": reason if known else f"{type(error).__name__}: {reason}"}
 
 
 def _digest(*parts: object) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from lungtexture.batch.cohort import COHORT_FILE
 from lungtexture.batch.jobs import folder_name
 from lungtexture.errors import LungTextureError
-from lungtexture.i18n import _
+from lungtexture.i18n import _, english
 from lungtexture.scan.sources import Source, find_sources
 from lungtexture.scan.table import heading_key, parse_table, read_text, unguarded
 
@@ -36,7 +36,9 @@ class CohortRow:
         """Its scan, for `read_source`. Whether that still is the one that was analysed, `read_results` tells."""
         sources = find_sources(self._input()).sources
         chosen = [source for source in sources if folder_name(source) == self.folder.name]
-        chosen = chosen or [source for source in sources if source.label == self.cells.get("series")] or sources
+        chosen = (
+            chosen or [source for source in sources if _english_label(source) == self.cells.get("series")] or sources
+        )
         if len(chosen) != 1:
             message = _("{input} no longer holds the series of this row. Put it back, or run the batch again.")
             raise LungTextureError(message.format(input=self.cells["input"]))
@@ -57,6 +59,11 @@ def cohort_rows(place: str | Path) -> list[CohortRow]:
     path = Path(place, COHORT_FILE) if os.path.isdir(place) else Path(place)
     table = parse_table(read_text(path), path.name, [_NEEDED])
     return [CohortRow({_key(column): unguarded(cell) for column, cell in row.items()}, path) for row in table.rows]
+
+
+@english()
+def _english_label(source: Source) -> str:
+    return source.label
 
 
 def _key(column: str) -> str:

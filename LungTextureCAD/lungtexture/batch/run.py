@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lungtexture.batch.cluster import run_on_cluster
-from lungtexture.batch.cohort import FILES, PAGE_FILE, SEARCHING, BatchProgress, Cohort
+from lungtexture.batch.cohort import FILES, PAGE_FILE, BatchProgress, Cohort, searching
 from lungtexture.batch.jobs import BatchOptions, Row, plan_batch
 from lungtexture.batch.local import run_locally
 from lungtexture.export.extras import check_extras
@@ -63,7 +63,7 @@ def run_batch(
     checksums = {task: read_manifest(models[task], task.key).sha256 for task in options.tasks}
     inputs = [inputs] if isinstance(inputs, str | Path) else inputs
     check_replaceable(out, FILES)
-    plan = plan_batch(inputs, out, options.extras, checksums, lambda: tell(SEARCHING))
+    plan = plan_batch(inputs, out, options.extras, checksums, lambda: tell(searching()))
     cohort = Cohort(plan, out, tell)
     try:
         if cohort.missing and scheduler:

@@ -11,6 +11,7 @@ from lungtexture.errors import LungTextureError
 from lungtexture.export.ownership import Ledger, files_to_keep
 from lungtexture.export.summary_file import SUMMARY
 from lungtexture.files import checksum_of
+from lungtexture.i18n import _
 
 
 @contextmanager
@@ -19,10 +20,11 @@ def writing_to(place: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise LungTextureError(
-            f"Cannot write to {place}: {error.strerror or error}. Earlier results are unchanged. "
-            "Free some space, close files that are open in another program, or choose another folder."
-        ) from error
+        message = _(
+            "Cannot write to {place}: {reason}. Earlier results are unchanged. Free some space, close files that "
+            "are open in another program, or choose another folder."
+        )
+        raise LungTextureError(message.format(place=place, reason=error.strerror or error)) from error
 
 
 def check_replaceable(folder: Path, names: Iterable[str], set_aside: Collection[str] = ()) -> dict[Path, Path]:

@@ -15,6 +15,7 @@ from lungtexture.case_table import is_saved_reading
 from lungtexture.errors import LungTextureError, WorkInTheWayError
 from lungtexture.export.summary_file import is_as_written, listed_files, read_summary
 from lungtexture.files import checksum_of
+from lungtexture.i18n import _
 
 LEDGER = ".lungtexture-written"
 
@@ -39,7 +40,7 @@ class Ledger:
         self._entries: dict[str, set[str]] = defaultdict(set)
         with suppress(OSError):
             for line in self._path.read_text(encoding="ascii", errors="replace").splitlines():
-                key, _, checksum = line.partition(" ")
+                key, _space, checksum = line.partition(" ")
                 self._entries[key].add(checksum)
 
     def checksums(self, name: str) -> set[str]:
@@ -85,10 +86,11 @@ def files_to_keep(folder: Path, names: Iterable[str], set_aside: Collection[str]
 
 
 def work_in_the_way(folder: Path, names: Iterable[str]) -> WorkInTheWayError:
-    return WorkInTheWayError(
-        f"Nothing was written, since work would be lost. In {folder}, these were changed after an earlier run or do "
-        f"not come from one: {', '.join(names)}. Choose another place for the results, or rename or remove these."
+    message = _(
+        "Nothing was written, since work would be lost. In {folder}, these were changed after an earlier run or do "
+        "not come from one: {names}. Choose another place for the results, or rename or remove these."
     )
+    return WorkInTheWayError(message.format(folder=folder, names=", ".join(names)))
 
 
 def _looks_like_ours(path: Path) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from lungtexture.export.tables import cell_text
 from lungtexture.files import checksum_of
+from lungtexture.i18n import _
 from lungtexture.records import check_format_version
 from lungtexture.scan.scan import Scan
 
@@ -41,7 +42,7 @@ def read_summary(folder: Path) -> Summary | None:
         json.dumps(content, ensure_ascii=False).encode(errors="surrogateescape")  # Its text goes into tables.
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return None
-    check_format_version(version, FORMAT_VERSION, f"The result in {folder}")
+    check_format_version(version, FORMAT_VERSION, _("The result in {folder}").format(folder=folder))
     well_formed = all(isinstance(content.get(key, kind()), kind) for key, kind in _KINDS.items())
     return content if well_formed and "files" in content else None
 

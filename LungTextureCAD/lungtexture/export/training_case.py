@@ -76,7 +76,9 @@ def check_training_case(scan: Scan, folder: str | Path) -> str:
         recorded = Ledger(place).checksums(case)
         own, _others = _own_and_other_rows(place, case)
         if own and recorded and _rows_checksum(own) not in recorded:
-            raise work_in_the_way(place, [f"the rows of {case} in {FILE_NAME}"])
+            raise work_in_the_way(
+                place, [_("the rows of {case} in {file_name}").format(case=case, file_name=FILE_NAME)]
+            )
     return case
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from lungtexture.i18n import later
 from lungtexture.models.manifest import ModelStamp
 from lungtexture.nodules.result import NoduleFindings
 from lungtexture.patterns.classes import ILD, Pattern
@@ -44,14 +45,14 @@ class Measurement:
 
 LUNG_VOLUME = Measurement(
     "lung_ml",
-    "Lung volume",
+    later._("Lung volume"),
     MILLILITRES,
     ("118565006", "SCT", "Volume"),
     lambda figures: figures.regions["whole"].lung_ml,
 )
 MEAN_DENSITY = Measurement(
     "mean_hu",
-    "Mean lung density",
+    later._("Mean lung density"),
     HOUNSFIELD,
     ("112031", "DCM", "Attenuation Coefficient"),
     lambda figures: figures.densitometry.mean_hu,
@@ -72,21 +73,21 @@ PERC_15 = Measurement(
 )
 UNSMOOTHED_LAA_950 = Measurement(
     "laa950_unsmoothed_percent",
-    "Unsmoothed LAA-950",
+    later._("Unsmoothed LAA-950"),
     PERCENT,
     ("LAA950RAW", PRIVATE_SCHEME, "Lung under -950 HU, unsmoothed"),
     lambda figures: figures.densitometry.laa950_unsmoothed_percent,
 )
 AIR = Measurement(
     "air_hu",
-    "Air",
+    later._("Air"),
     HOUNSFIELD,
     ("AIR", PRIVATE_SCHEME, "Air as scanned, on which LAA-950 and Perc15 are calibrated"),
     lambda figures: figures.densitometry.air_hu,
 )
 ILD_EXTENT = Measurement(
     "ild_percent",
-    "ILD extent",
+    later._("ILD extent"),
     PERCENT,
     ("ILD", PRIVATE_SCHEME, "Share of the lungs with ground glass or fibrosis"),
     lambda figures: figures.regions["whole"].ild_percent,

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import torch
 
+from lungtexture.i18n import later
 from lungtexture.models.runtime import Device, Model, NotANumberError, choose_device, fast_dtype, load_model
 from lungtexture.models.tasks import Task
 
@@ -44,7 +45,7 @@ class ModelHolder:
                 if fast_dtype(device) != torch.float32:
                     self._use(device.in_32_bits())
                 elif device.kind == "cuda":
-                    self._use(Device("cpu", "CPU", "the GPU gave NaN instead of numbers"))
+                    self._use(Device("cpu", "CPU", later._("the GPU gave NaN instead of numbers")))
                 else:
                     self._use(first)  # The fault is the model's.
                     raise
@@ -57,9 +58,9 @@ class ModelHolder:
     def _take_less_memory(self) -> None:
         if self.batch > 1:
             self.batch = max(self.batch // BATCH_DIVISOR, 1)
-            self.device = replace(self.device, note="short of memory, so working in smaller batches")
+            self.device = replace(self.device, note=later._("short of memory, so working in smaller batches"))
         else:
-            self._use(Device("cpu", "CPU", "the GPU ran out of memory"))
+            self._use(Device("cpu", "CPU", later._("the GPU ran out of memory")))
         torch.cuda.empty_cache()
 
     def _use(self, device: Device) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
 from lungtexture.models.migration import from_format_1
 from lungtexture.models.tasks import TASKS
 from lungtexture.records import check_format_version, from_plain
@@ -86,42 +87,42 @@ class Manifest:
         """`preprocessing` as a dataclass, whose own checks raise ValueError. No setting is passed over."""
         known = inspect.signature(kind).parameters
         if unknown := [name for name in self.preprocessing if name not in known]:
-            raise self.unknown(f"the preprocessing {unknown[0]}")
+            raise self.unknown(_("the preprocessing {name}").format(name=unknown[0]))
         if missing := [name for name in known if self.preprocessing.get(name) is None]:
-            raise self.faulty(f"its preprocessing lacks {missing[0]}")
+            raise self.faulty(_("its preprocessing lacks {name}").format(name=missing[0]))
         counts = {name: _whole(value) for name, value in self.preprocessing.items() if known[name].annotation is int}
         try:
             return from_plain(kind, self.preprocessing | counts)
         except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
-            raise self.faulty(f"its preprocessing cannot be followed ({error})") from error
+            raise self.faulty(_("its preprocessing cannot be followed ({error})").format(error=error)) from error
 
     def check_outputs(self, known_classes: Collection[str], needed: Collection[str] = ()) -> None:
         """A class that this release does not know is refused, since what it marks would be called something else."""
         if unknown := [key for key in self.classes if key not in known_classes]:
-            raise self.unknown(f"the class {unknown[0]}")
+            raise self.unknown(_("the class {name}").format(name=unknown[0]))
         if not self.classes:
-            raise self.faulty("it has no class")
+            raise self.faulty(_("it has no class"))
         for name in (*needed, *self.classes):
             if self.outputs.count(name) != 1:
-                raise self.faulty(f"its outputs must name {name} once")
+                raise self.faulty(_("its outputs must name {name} once").format(name=name))
 
     def check_output_count(self, count: int, unnamed: int = 0) -> None:
         """Of the network's channels, the last `unnamed` ones need not be among the outputs."""
         if count < len(self.outputs):
-            raise self.faulty("the network has fewer outputs than it says")
+            raise self.faulty(_("the network has fewer outputs than it says"))
         if count > len(self.outputs) + unnamed:
-            raise self.faulty("the network has more outputs than it says")
+            raise self.faulty(_("the network has more outputs than it says"))
 
     def unknown(self, what: str) -> LungTextureError:
-        return LungTextureError(
-            f"The model {self.name} has {what}, which this release does not know. "
-            "Update LungTextureCAD, or choose another model."
+        message = _(
+            "The model {name} has {what}, which this release does not know. Update LungTextureCAD, or choose "
+            "another model."
         )
+        return LungTextureError(message.format(name=self.name, what=what))
 
     def faulty(self, reason: str) -> LungTextureError:
-        return LungTextureError(
-            f"The model {self.name} does not fit its manifest: {reason}. Use the manifest that training wrote."
-        )
+        message = _("The model {name} does not fit its manifest: {reason}. Use the manifest that training wrote.")
+        return LungTextureError(message.format(name=self.name, reason=reason))
 
 
 def bundled_model(task: str) -> Path:
@@ -143,7 +144,8 @@ def read_manifest(model: Path, task: str | None = None) -> Manifest:
     path = manifest_path(model)
     for needed in (model, path):
         if not needed.is_file():
-            raise LungTextureError(f"{needed} was not found. A model is a .pt file with its .json manifest beside it.")
+            message = _("{needed} was not found. A model is a .pt file with its .json manifest beside it.")
+            raise LungTextureError(message.format(needed=needed))
     try:
         plain = json.loads(path.read_bytes())
         version = _whole(plain["format_version"])
@@ -152,13 +154,15 @@ def read_manifest(model: Path, task: str | None = None) -> Manifest:
         manifest = from_plain(Manifest, from_format_1(plain) if version == 1 else plain)
         _check_types(manifest)
     except OSError as error:
-        raise LungTextureError(f"{path} may not be read. Check its access rights.") from error
+        raise LungTextureError(_("{path} may not be read. Check its access rights.").format(path=path)) from error
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise LungTextureError(f"{path} is not a model manifest. Use the one that training wrote.") from error
+        message = _("{path} is not a model manifest. Use the one that training wrote.")
+        raise LungTextureError(message.format(path=path)) from error
     if manifest.task not in TASKS:
-        raise manifest.unknown(f"the task {manifest.task}")
+        raise manifest.unknown(_("the task {own_task}").format(own_task=manifest.task))
     if task and manifest.task != task:
-        raise LungTextureError(f"{model.name} is a model for {manifest.task}. Choose a model for {task}.")
+        message = _("{name} is a model for {own_task}. Choose a model for {task}.")
+        raise LungTextureError(message.format(name=model.name, own_task=manifest.task, task=task))
     return manifest
 
 

@@ -16,6 +16,7 @@ import torch
 
 from lungtexture.errors import LungTextureError
 from lungtexture.files import write_atomically
+from lungtexture.i18n import _, english, later, translated
 from lungtexture.models.manifest import Manifest, manifest_path, read_manifest
 from lungtexture.records import to_plain
 
@@ -46,16 +47,23 @@ class Device:
     exact: bool = False
 
     def in_32_bits(self) -> "Device":
-        return replace(self, note="16-bit arithmetic failed, so working in 32 bits", exact=True)
+        return replace(self, note=later._("16-bit arithmetic failed, so working in 32 bits"), exact=True)
 
+    @property
+    def text(self) -> str:
+        """In the user's language."""
+        return f"{self.name} ({translated(self.note)})" if self.note else self.name
+
+    @english()
     def __str__(self) -> str:
-        return f"{self.name} ({self.note})" if self.note else self.name
+        return self.text
 
 
 def choose_device(preference: str = "auto") -> Device:
     """CUDA where a trial run succeeds, and otherwise the CPU with the reason. A GPU is tried in 16 bits too."""
     if preference not in ("auto", "cpu", "cuda"):
-        raise LungTextureError(f"'{preference}' is not a device. Choose auto, cpu or cuda.")
+        message = _("'{preference}' is not a device. Choose auto, cpu or cuda.")
+        raise LungTextureError(message.format(preference=preference))
     if preference == "cpu":
         return Device("cpu", "CPU")
     problem = _cuda_problem()
@@ -63,13 +71,14 @@ def choose_device(preference: str = "auto") -> Device:
         gpu = Device("cuda", torch.cuda.get_device_name())
         return gpu.in_32_bits() if _trial_problem(gpu.kind, fast_dtype(gpu)) else gpu
     if preference == "cuda":
-        raise LungTextureError(f"CUDA cannot be used: {problem}. Choose the device auto or cpu.")
+        message = _("CUDA cannot be used: {problem}. Choose the device auto or cpu.")
+        raise LungTextureError(message.format(problem=translated(problem)))
     return Device("cpu", "CPU", problem)
 
 
 def _cuda_problem() -> str | None:
     if not torch.cuda.is_available():
-        return "no CUDA GPU was found" if torch.version.cuda else "this PyTorch build has no CUDA"
+        return later._("no CUDA GPU was found") if torch.version.cuda else later._("this PyTorch build has no CUDA")
     problem = _trial_problem("cuda", torch.float32)
     return problem and f"the GPU failed a trial run: {problem}"
 
@@ -80,7 +89,7 @@ def _trial_problem(kind: str, dtype: torch.dtype) -> str | None:
         right = all((found - true).abs().max() <= _TRIAL_TOLERANCE * true.abs().max() for found, true in pairs)
     except RuntimeError as error:
         return str(error).partition("\n")[0] or type(error).__name__
-    return None if right else "it gave wrong values"
+    return None if right else later._("it gave wrong values")
 
 
 def _trial(kind: str, dtype: torch.dtype) -> list[torch.Tensor]:
@@ -133,12 +142,12 @@ class Model:
                 if any(sign in str(error).lower() for sign in _DEVICE_FAULT_SIGNS):
                     raise
                 reason = str(error).strip().rpartition("\n")[2]
-                raise self.manifest.faulty(f"the network refuses the input that it describes ({reason})") from error
+                message = _("the network refuses the input that it describes ({reason})")
+                raise self.manifest.faulty(message.format(reason=reason)) from error
             for output in outputs if isinstance(outputs, tuple | list) else [outputs]:
                 if isinstance(output, torch.Tensor) and not self._holds_numbers(output):
-                    raise NotANumberError(
-                        f"The model {self.manifest.name} gives NaN instead of numbers. Choose another model."
-                    )
+                    message = _("The model {name} gives NaN instead of numbers. Choose another model.")
+                    raise NotANumberError(message.format(name=self.manifest.name))
         return outputs
 
     def _holds_numbers(self, output: torch.Tensor) -> bool:
@@ -151,7 +160,7 @@ class Model:
 def class_logits(manifest: Manifest, logits: Any, keys: Sequence[str]) -> torch.Tensor:
     """A classifier's (n, outputs) logits in the order of `keys`. A class that it was not trained on cannot win."""
     if not isinstance(logits, torch.Tensor) or logits.ndim != 2:
-        raise manifest.faulty("the network does not give a row of classes for each input")
+        raise manifest.faulty(_("the network does not give a row of classes for each input"))
     manifest.check_output_count(logits.shape[1])
     ordered = torch.full((len(logits), len(keys)), -torch.inf, device=logits.device)
     for column, key in enumerate(keys):
@@ -165,16 +174,14 @@ def load_network(path: Path, task: str) -> tuple[Any, Manifest]:
     manifest = read_manifest(path, task)
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != manifest.sha256:
-        raise LungTextureError(
-            f"{path.name} does not match the checksum in its manifest: it is damaged or was replaced. Copy it again."
-        )
+        message = _("{name} does not match the checksum in its manifest: it is damaged or was replaced. Copy it again.")
+        raise LungTextureError(message.format(name=path.name))
     try:
         with _torchscript_allowed():
             return torch.jit.load(io.BytesIO(content), map_location="cpu").eval(), manifest
     except RuntimeError as error:
-        raise LungTextureError(
-            f"PyTorch {torch.__version__} cannot load {path.name}. Update PyTorch, or choose another model."
-        ) from error
+        message = _("PyTorch {version} cannot load {name}. Update PyTorch, or choose another model.")
+        raise LungTextureError(message.format(version=torch.__version__, name=path.name)) from error
 
 
 def load_model(path: Path, task: str, device: Device) -> Model:

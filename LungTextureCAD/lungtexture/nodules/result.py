@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _, later, translated
 from lungtexture.models.manifest import ModelStamp
 from lungtexture.nodules.classes import NO_NODULE, PART_SOLID, SOLID, TEXTURE_NAMES
 from lungtexture.nodules.cube import CUBE_SIDE_MM
@@ -29,6 +30,8 @@ ACCEPTED, REJECTED, REPEATED, UNREAD = STATUSES = ("accepted", "rejected", "repe
 """Only an accepted nodule is a finding. A repeated one is a further point on a nodule that is listed already, and an
 unread one a proposal that the reader has not judged."""
 
+_ATYPICAL_CYSTS = {THICK_WALLED: later._("thick-walled cyst"), MULTILOCULAR: later._("multilocular cyst")}
+_THICK_WALLED_CAVITY = later._("thick-walled cavity")
 _UUID_ROOT = "2.25"
 _UUID_BYTES = 16
 _ROUNDING_SLACK = 1e-9
@@ -101,9 +104,11 @@ class NoduleFindings:
 
     def __post_init__(self) -> None:
         if self.origin not in (CLICKED, PROPOSED):
-            raise LungTextureError(f"'{self.origin}' is not a nodule's origin. Use {CLICKED} or {PROPOSED}.")
+            message = _("'{origin}' is not a nodule's origin. Use {clicked} or {proposed}.")
+            raise LungTextureError(message.format(origin=self.origin, clicked=CLICKED, proposed=PROPOSED))
         if self.status not in STATUSES:
-            raise LungTextureError(f"'{self.status}' is not a nodule's status. Use {ACCEPTED} or {REJECTED}.")
+            message = _("'{status}' is not a nodule's status. Use {accepted} or {rejected}.")
+            raise LungTextureError(message.format(status=self.status, accepted=ACCEPTED, rejected=REJECTED))
         if not self.id:
             answer = np.array([*self.point, *self.probabilities, self.nodule_probability], "<f8")
             digest = hashlib.sha256(answer.tobytes()).digest()
@@ -191,8 +196,8 @@ class NoduleFindings:
     def atypical_cyst(self) -> str:
         """What makes it one, in words, or else nothing. The reader's mark comes before the measured wall."""
         if self.overrides.cyst:
-            return f"{self.overrides.cyst} cyst" if self.overrides.cyst in (THICK_WALLED, MULTILOCULAR) else ""
-        return f"{THICK_WALLED} cavity" if self.cavity and self.cavity.thick_walled else ""
+            return _ATYPICAL_CYSTS.get(self.overrides.cyst, "")
+        return _THICK_WALLED_CAVITY if self.cavity and self.cavity.thick_walled else ""
 
     @property
     def model_spiculated(self) -> bool | None:
@@ -211,24 +216,27 @@ class NoduleFindings:
     @property
     def remarks(self) -> list[str]:
         """The cautions that go wherever this nodule's figures go."""
+        if self.turned_down:
+            return [_("the model saw no nodule here: check the point, then force or reject it")]
         if not self.is_nodule:
-            return (
-                ["the model saw no nodule here: check the point, then force or reject it"] if self.turned_down else []
-            )
-        unassessed = [name for name in TEXTURE_NAMES if name not in self.model.assessed]
+            return []
+        unassessed = _(" or ").join(translated(name) for name in TEXTURE_NAMES if name not in self.model.assessed)
+        runner_up = translated(self.runner_up or "")
+        thick = _("type and solid part less reliable on {thickness:.3g} mm slices").format(thickness=self.thickness_mm)
         by_model = not self.overrides.texture
         cautions = {
-            f"close call with {self.runner_up}": self.close_call and by_model,
-            f"the model does not assess {' or '.join(unassessed)}": bool(unassessed) and by_model,
-            "type checked only on simulation": self.texture in self.model.simulated_only and by_model,
-            "no solid part was outlined": self.texture == PART_SOLID and not self.solid_diameter_mm,
-            "the solid part is held to the nodule's length": self._core_is_capped,
-            "calcified": self.calcified,
-            "gaps between the slices: sizes are lower bounds, and there is no volume": self.gapped,
-            "not seen whole: sizes are lower bounds": self.cut_off,
-            f"type and solid part less reliable on {self.thickness_mm:.3g} mm slices": self.less_reliable,
-            "class forced: the model saw no nodule here": self.forced,
-            "outline edited by the reader": self.edited,
+            _("close call with {texture}").format(texture=runner_up): self.close_call and by_model,
+            _("the model does not assess {textures}").format(textures=unassessed): bool(unassessed) and by_model,
+            _("type checked only on simulation"): self.texture in self.model.simulated_only and by_model,
+            _("no solid part was outlined"): self.texture == PART_SOLID and not self.solid_diameter_mm,
+            _("the solid part is held to the nodule's length"): self._core_is_capped,
+            _("calcified"): self.calcified,
+            _("gaps between the slices: sizes are lower bounds, and there is no volume"): self.gapped,
+            _("not seen whole: sizes are lower bounds"): self.cut_off,
+            thick: self.less_reliable,
+            _("class forced: the model saw no nodule here"): self.forced and self.origin == CLICKED,
+            _("the nodule model doubts that this is a nodule"): self.forced and self.origin == PROPOSED,
+            _("outline edited by the reader"): self.edited,
         }
         return [text for text, applies in cautions.items() if applies]
 

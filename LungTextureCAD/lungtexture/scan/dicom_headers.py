@@ -14,15 +14,16 @@ from pydicom import uid
 from pydicom.multival import MultiValue
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _, later, translated
 from lungtexture.scan.scan import Identifiers, ScanInfo
 
 _CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 _OTHER_MODALITIES = {
-    "MR": "an MR series",
-    "PT": "a PET series",
-    "SR": "a dose report or another structured report",
-    "SEG": "a segmentation",
-    "RTSTRUCT": "a set of contours",
+    "MR": later._("an MR series"),
+    "PT": later._("a PET series"),
+    "SR": later._("a dose report or another structured report"),
+    "SEG": later._("a segmentation"),
+    "RTSTRUCT": later._("a set of contours"),
 }
 _PROJECTIONS = {"MIP", "MINIP", "IP", "MAX_IP", "MIN_IP", "MAXIMUM", "MINIMUM", "PROJECTION"}
 _RENDERINGS = {"VRT", "VOLUME_RENDER", "SURFACE_RENDER"}
@@ -124,7 +125,8 @@ def describe_dicom(*paths: str | Path) -> tuple[ScanInfo, Identifiers | None]:
         return ScanInfo(), None
     identity = headers[0].identity
     if identity.kind != SLICES:
-        raise LungTextureError(f"This is {identity.kind}, not CT slices. Choose the axial series of a chest CT.")
+        message = _("This is {kind}, not CT slices. Choose the axial series of a chest CT.")
+        raise LungTextureError(message.format(kind=translated(identity.kind)))
     frames = [frame for header in headers for frame in header.frames]
     return describe_frames(frames, identity), frames[0].identifiers if frames else None
 
@@ -167,23 +169,23 @@ def _kind(dataset: Any) -> str:
     if "Rows" not in dataset and any(known.startswith(sop_class or "") for known in _CT_CLASSES):
         return SLICES  # A CT file that breaks off within its header.
     if sop_class == uid.MediaStorageDirectoryStorage:
-        return "the index of a disc"
+        return later._("the index of a disc")
     if modality != "CT" and (sop_class not in _CT_CLASSES or modality in _OTHER_MODALITIES):
         return _OTHER_MODALITIES.get(modality, f"a series of modality {modality or 'unknown'}")
     if image_type & {"LOCALIZER", "SCOUT", "TOPOGRAM"}:
-        return "a scout"
+        return later._("a scout")
     if dataset.get("SamplesPerPixel", 1) != 1 or dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
-        return "a colour picture"
+        return later._("a colour picture")
     placed = "ImagePositionPatient" in dataset or "PerFrameFunctionalGroupsSequence" in dataset
     if image_type & {"DOSE_INFO", "SCREEN"} or (sop_class and sop_class not in _CT_CLASSES and not placed):
-        return "a dose report or another screen capture"
+        return later._("a dose report or another screen capture")
     if image_type & (_PROJECTIONS | _RENDERINGS):
-        return "a projection (MIP or rendering)"
+        return later._("a projection (MIP or rendering)")
     rescale_type = text_of(_group(dataset, 0, "PixelValueTransformationSequence"), "RescaleType").upper()
     if _NOT_HOUNSFIELD.search(rescale_type):
         return f"a dual-energy map that is not in Hounsfield units (Rescale Type {rescale_type})"
     if any(map(_MATERIAL_MAPS.fullmatch, image_type)):
-        return "a dual-energy map of a material"
+        return later._("a dual-energy map of a material")
     return SLICES
 
 

@@ -11,6 +11,7 @@ import pydicom
 from pydicom.pixels import get_decoder
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
 from lungtexture.scan.dicom_headers import Frame, identifiers_of
 from lungtexture.scan.hounsfield import AIR_HU, DENSEST_HU
 
@@ -29,14 +30,14 @@ _PIXEL_KEYWORDS = (*_USUAL_OF_CT, "Rows", "Columns", "NumberOfFrames", "BitsAllo
 
 
 def damaged(name: str) -> LungTextureError:
-    return LungTextureError(
-        f"The DICOM file {name} is truncated, damaged or locked, or lacks its position. "
-        "Copy or export the series again."
+    message = _(
+        "The DICOM file {name} is truncated, damaged or locked, or lacks its position. Copy or export the series again."
     )
+    return LungTextureError(message.format(name=name))
 
 
 def replaced() -> LungTextureError:
-    return LungTextureError("The CT's DICOM files are damaged or were replaced. Load the series again.")
+    return LungTextureError(_("The CT's DICOM files are damaged or were replaced. Load the series again."))
 
 
 def read_frames(frames: Sequence[Frame], shape: tuple[int, int]) -> list[np.ndarray]:

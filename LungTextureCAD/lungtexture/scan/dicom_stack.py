@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _, later
 from lungtexture.scan.dicom_headers import Frame, Identity, describe_frames, read_header, sloppy_values_allowed
 from lungtexture.scan.dicom_pixels import read_frames
 from lungtexture.scan.hounsfield import as_hounsfield, check_shape, check_volume, clear_zero_frame
@@ -16,6 +17,7 @@ from lungtexture.scan.images import ImageNumbers
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.stacking import EvenGrid, even_grid
 
+REPEATS_LEFT_OUT = later._("Repeated slices were left out.")
 SAME_PLACE_MM = 0.02
 _OVERLAP_SHARE = 0.25
 """Of a series' places. Where two passes meet, fewer are scanned twice."""
@@ -60,7 +62,7 @@ def read_stack(frames: Sequence[Frame], identity: Identity) -> Scan:
     check_shape((*identity.shape, len(places)))
     if covers_twice(places) and not _are_copies(places, identity.shape):
         raise LungTextureError(
-            "This series is 4D: it holds several different images at each position. Export one phase of it."
+            _("This series is 4D: it holds several different images at each position. Export one phase of it.")
         )
     kept = [place[0] for place in places]
     grid = _grid(kept)
@@ -70,7 +72,7 @@ def read_stack(frames: Sequence[Frame], identity: Identity) -> Scan:
     clear_zero_frame(as_hounsfield(voxels, out=voxels))
     info = describe_frames(kept, identity)
     if len(kept) < len(frames):
-        info = replace(info, notes=(f"Repeated slices were left out: {len(frames) - len(kept)}.",))
+        info = replace(info, notes=(REPEATS_LEFT_OUT,))
     return grid.filled(voxels, info)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _, later, translated
 from lungtexture.scan.scan import Scan, ScanInfo
 
 AIR_HU, DENSEST_HU = -1024, 3071
@@ -53,7 +54,7 @@ _LEAST_TISSUE = 0.1
 _MUSCLE_PERCENTILE, _LEAST_MUSCLE_HU = 90, -20
 """However fat the patient, the densest tenth of the tissue is muscle, blood and bone."""
 
-_USE_ORIGINAL = "Use the original DICOM series, or export the CT again in Hounsfield units."
+_USE_ORIGINAL = later._("Use the original DICOM series, or export the CT again in Hounsfield units.")
 
 
 def checked_scan(voxels: np.ndarray, affine: np.ndarray, info: ScanInfo | None = None, reuse: bool = False) -> Scan:
@@ -79,17 +80,20 @@ def check_volume(voxels: np.ndarray, affine: np.ndarray) -> None:
 def check_shape(size: Sequence[int], components: int = 1) -> None:
     """Refuse by the header alone, before memory is taken."""
     if components > 1:
-        raise LungTextureError(
-            f"This image has {components} values a voxel: it is a colour picture or a 4D sequence, not one CT volume. "
-            "Use the original CT series, or a single phase of it."
+        message = _(
+            "This image has {components} values a voxel: it is a colour picture or a 4D sequence, not one CT "
+            "volume. Use the original CT series, or a single phase of it."
         )
+        raise LungTextureError(message.format(components=components))
     if math.prod(size[3:]) > 1:
-        raise LungTextureError(f"This is a 4D file with {math.prod(size[3:])} volumes. Save one phase as a 3D volume.")
+        message = _("This is a 4D file with {count} volumes. Save one phase as a 3D volume.")
+        raise LungTextureError(message.format(count=math.prod(size[3:])))
     if math.prod(size) > MAX_VOXELS:
-        raise LungTextureError(
-            f"This scan claims {' x '.join(map(str, size))} voxels, and the limit is {MAX_VOXELS:,}. "
-            "If the file is not damaged, crop it to the chest."
+        message = _(
+            "This scan claims {size} voxels, and the limit is {limit:,}. If the file is not damaged, crop it to the "
+            "chest."
         )
+        raise LungTextureError(message.format(size=" x ".join(map(str, size)), limit=MAX_VOXELS))
 
 
 def as_hounsfield(voxels: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -117,28 +121,34 @@ def clear_zero_frame(voxels: np.ndarray) -> None:
 
 def _check_geometry(shape: tuple[int, ...], affine: np.ndarray) -> None:
     if len(shape) != 3 or 0 in shape:
-        raise LungTextureError("This volume is empty. Load a chest CT.")
+        raise LungTextureError(_("This volume is empty. Load a chest CT."))
     spacing = np.linalg.norm(affine[:3, :3], axis=0)
     extent = spacing * shape[::-1]
     across = np.delete(extent, np.abs(affine[2, :3] / np.maximum(spacing, FINEST_SPACING_MM)).argmax())
     too_large = extent.max() > MAX_EXTENT_MM or across.max() > WIDEST_FIELD_MM
     too_coarse = np.median(spacing) > COARSEST_PIXEL_MM
     if not np.isfinite(affine).all() or spacing.min() < FINEST_SPACING_MM or too_large or too_coarse:
-        raise LungTextureError(
-            f"Voxels of {' x '.join(f'{mm:.4g}' for mm in spacing)} mm do not fit a CT of a person. "
-            "Correct the spacing, which must be in millimetres."
+        message = _(
+            "Voxels of {spacing} mm do not fit a CT of a person. Correct the spacing, which must be in millimetres."
         )
+        raise LungTextureError(message.format(spacing=" x ".join(f"{mm:.4g}" for mm in spacing)))
     if abs(np.linalg.det(affine[:3, :3] / spacing)) < _FLATTEST_VOXEL:
-        raise LungTextureError(f"The axes of this volume are nearly parallel: its header is damaged. {_USE_ORIGINAL}")
+        message = _("The axes of this volume are nearly parallel: its header is damaged. {remedy}")
+        raise LungTextureError(message.format(remedy=translated(_USE_ORIGINAL)))
     if np.array_equal(np.abs(affine), np.eye(4)) and any(shape.count(side) > 1 for side in _SCANNER_MATRICES):
         raise LungTextureError(
-            "This volume has a scanner's matrix, but voxels of 1 mm at the origin: it was saved without its geometry, "
-            "so sizes and sides would be a guess. Use the DICOM series, or enter the true spacing and origin."
+            _(
+                "This volume has a scanner's matrix, but voxels of 1 mm at the origin: it was saved without its "
+                "geometry, so sizes and sides would be a guess. Use the DICOM series, or enter the true spacing and "
+                "origin."
+            )
         )
     if 1 in shape:
         normal = np.cross(*np.delete(affine[:3, :3] / spacing, 2 - shape.index(1), axis=1).T)
         if abs(normal[2]) < _AXIAL_COSINE:
-            raise LungTextureError("This is a scout or another single image that is not axial. Use the axial series.")
+            raise LungTextureError(
+                _("This is a scout or another single image that is not axial. Use the axial series.")
+            )
 
 
 def _sample(voxels: np.ndarray) -> np.ndarray:
@@ -153,29 +163,35 @@ def _sample(voxels: np.ndarray) -> np.ndarray:
 
 def _value_problem(values: np.ndarray) -> str | None:
     if not values.size or values.min() == values.max():
-        return "This volume is blank: every voxel has the same value. Load a chest CT."
+        return _("This volume is blank: every voxel has the same value. Load a chest CT.")
 
     low = float(values.min())
     high = float(values.max())
-    span = f"values run from {low:.4g} to {high:.4g}"
+    span = _("values run from {low:.4g} to {high:.4g}").format(low=low, high=high)
     has_air = _share(values, _AIR_AND_LUNG) > _LEAST_AIR
     if not has_air and low >= 0 and (values == np.rint(values)).all() and _few_levels(values):
-        return "This is a label map, not a CT. Choose the CT that it was drawn on."
+        return _("This is a label map, not a CT. Choose the CT that it was drawn on.")
     if max(-low, high) <= _LARGEST_NORMALISED:
-        return f"This image has been normalised ({span}), so it is not in Hounsfield units. {_USE_ORIGINAL}"
+        message = _("This image has been normalised ({span}), so it is not in Hounsfield units. {remedy}")
+        return message.format(span=span, remedy=translated(_USE_ORIGINAL))
     if low >= 0 and high <= _LARGEST_BYTE:
-        return f"This is an 8-bit picture ({span}), not a CT in Hounsfield units. {_USE_ORIGINAL}"
+        message = _("This is an 8-bit picture ({span}), not a CT in Hounsfield units. {remedy}")
+        return message.format(span=span, remedy=translated(_USE_ORIGINAL))
     if not has_air and _looks_raised(values):
-        return f"These values look like Hounsfield units plus 1024: air is near 0, not -1000. {_USE_ORIGINAL}"
+        message = _("These values look like Hounsfield units plus 1024: air is near 0, not -1000. {remedy}")
+        return message.format(remedy=translated(_USE_ORIGINAL))
     if _looks_lowered(values):
-        return f"These values look like Hounsfield units minus 1024: tissue is near -1000, not 0. {_USE_ORIGINAL}"
+        message = _("These values look like Hounsfield units minus 1024: tissue is near -1000, not 0. {remedy}")
+        return message.format(remedy=translated(_USE_ORIGINAL))
     if not has_air:
-        return (
-            f"This image shows no air or lung near -1000 HU ({span}): it is MR, PET, or a CT whose values were "
+        message = _(
+            "This image shows no air or lung near -1000 HU ({span}): it is MR, PET, or a CT whose values were "
             "windowed or rescaled. Use a chest CT in Hounsfield units."
         )
+        return message.format(span=span)
     if _share(values, _ALL_BUT_METAL) < _LEAST_IN_RANGE:
-        return f"This image has been rescaled ({span}), so it is not in Hounsfield units. {_USE_ORIGINAL}"
+        message = _("This image has been rescaled ({span}), so it is not in Hounsfield units. {remedy}")
+        return message.format(span=span, remedy=translated(_USE_ORIGINAL))
     return None
 
 
@@ -184,18 +200,20 @@ def _scale_problem(values: np.ndarray, shows_body: bool) -> str | None:
     low = float(values.min())
     at_lowest = np.count_nonzero(values == low) / values.size
     if low > _CLIPPED_ABOVE_HU and at_lowest > (_CLIPPED_SHARE if shows_body else _CLIPPED_SHARE_OF_CROP):
-        return (
-            f"This image has been clipped at {low:.0f}, above air and emphysema, so it is not in Hounsfield units. "
-            f"{_USE_ORIGINAL}"
+        message = _(
+            "This image has been clipped at {low:.0f}, above air and emphysema, so it is not in Hounsfield units. "
+            "{remedy}"
         )
+        return message.format(low=low, remedy=translated(_USE_ORIGINAL))
     tissue = values[values > _ABOVE_LUNG_HU]
     if shows_body and tissue.size > _LEAST_TISSUE * values.size:
         muscle = float(np.percentile(tissue, _MUSCLE_PERCENTILE))
         if muscle < _LEAST_MUSCLE_HU:
-            return (
-                f"This image has been rescaled (its soft tissue reads {muscle:.0f} or less, and not about 40), "
-                f"so it is not in Hounsfield units. {_USE_ORIGINAL}"
+            message = _(
+                "This image has been rescaled (its soft tissue reads {muscle:.0f} or less, and not about 40), so it "
+                "is not in Hounsfield units. {remedy}"
             )
+            return message.format(muscle=muscle, remedy=translated(_USE_ORIGINAL))
     return None
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
 from lungtexture.scan.scan import ScanOrigin
 from lungtexture.scan.table import Table, parse_table, read_text, unguarded
 
@@ -43,7 +44,8 @@ class PointsTable(Table):
 
     def _located(self, cell: str) -> Path:
         if "\0" in cell:
-            raise LungTextureError(f"{self.path.name} has an image cell that is no path. Correct it.")
+            message = _("{name} has an image cell that is no path. Correct it.")
+            raise LungTextureError(message.format(name=self.path.name))
         given = _as_path(cell)
         beside = self.path.parent / given
         return Path(os.path.realpath(given if os.path.exists(given) and not os.path.exists(beside) else beside))
@@ -72,9 +74,17 @@ def points_of_scan(table: PointsTable, origin: ScanOrigin, ct: Path | None) -> P
     rows = sorted(set(rows_of_series(table, origin)) & set(_rows_of_image(table, origin, ct)))
     if table.rows and not rows:
         named = (table.column("image", _SERIES))[0]
+        message = _(
+            "{name} names another scan ({named}), and has no point for {scan}. Correct its {column} column, or "
+            "remove that column."
+        )
         raise LungTextureError(
-            f"{table.path.name} names another scan ({named}), and has no point for {ct or 'this one'}. "
-            f"Correct its {'image' if table.has(['image']) else _SERIES} column, or remove that column."
+            message.format(
+                name=table.path.name,
+                named=named,
+                scan=ct or _("this one"),
+                column="image" if table.has(["image"]) else _SERIES,
+            )
         )
     return table.only(rows)
 
@@ -103,7 +113,8 @@ def _chosen(table: PointsTable, cells: list[str], ours: list[bool]) -> list[int]
     if all(is_ours or not cell for cell, is_ours in zip(cells, ours, strict=True)):
         return list(range(len(cells)))
     if "" in cells:
-        raise LungTextureError(f"{table.places[cells.index('')]} names no scan, while other rows do. Fill it in.")
+        message = _("{place} names no scan, while other rows do. Fill it in.")
+        raise LungTextureError(message.format(place=table.places[cells.index("")]))
     return [row for row, is_ours in enumerate(ours) if is_ours]
 
 
@@ -131,7 +142,8 @@ def _from_markups(text: str, name: str) -> Table:
     try:
         for markup in json.loads(text)["markups"]:
             if markup["type"] != "Fiducial":
-                raise LungTextureError(f"{name} holds a markup of type {markup['type']}. Save a point list.")
+                message = _("{name} holds a markup of type {kind}. Save a point list.")
+                raise LungTextureError(message.format(name=name, kind=markup["type"]))
             signs = _MARKUP_SYSTEMS[markup.get("coordinateSystem", "LPS").lower()]
             for point in markup.get("controlPoints", []):
                 if point.get("positionStatus", "defined") == "defined":
@@ -140,8 +152,10 @@ def _from_markups(text: str, name: str) -> Table:
                         {"label": str(point.get("label", ""))} | {a: str(sign * float(mm)) for a, sign, mm in axes}
                     )
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
-        raise LungTextureError(f"{name} is not a whole Slicer point list. Save it again as .mrk.json.") from error
-    return Table(["label", *"lps"], rows, [f"{name}, point {number + 1}" for number in range(len(rows))])
+        message = _("{name} is not a whole Slicer point list. Save it again as .mrk.json.")
+        raise LungTextureError(message.format(name=name)) from error
+    places = [_("{name}, point {number}").format(name=name, number=number + 1) for number in range(len(rows))]
+    return Table(["label", *"lps"], rows, places)
 
 
 def _fiducials_as_table(text: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _, translated
 from lungtexture.scan.dicom_pixels import damaged
 from lungtexture.scan.dicom_stack import numbers_of_frames, read_stack
 from lungtexture.scan.hounsfield import checked_scan
@@ -26,10 +27,11 @@ class SeveralSeriesError(LungTextureError):
         return _listing(self.sources)
 
     def __str__(self) -> str:
-        return (
-            f"There are {len(self.sources)} CT series here. Choose one by its number in this list (--series), "
-            f"or analyse them all as a batch.\n{self.listing}"
+        message = _(
+            "There are {count} CT series here. Choose one by its number in this list (--series), or analyse them "
+            "all as a batch.\n{listing}"
         )
+        return message.format(count=len(self.sources), listing=self.listing)
 
 
 def read_scan(path: Input, series: int | str | None = None) -> Scan:
@@ -51,7 +53,8 @@ def choose_source(path: Input, series: int | str | None = None) -> Source:
     if series is not None:
         chosen = [s for s in chosen if str(series) in (str(s.number), s.identity and s.identity.series_uid)]
         if not chosen:
-            raise LungTextureError(f"There is no series {series} here. Choose from:\n{_listing(survey.sources)}")
+            message = _("There is no series {series} here. Choose from:\n{listing}")
+            raise LungTextureError(message.format(series=series, listing=_listing(survey.sources)))
     if len(chosen) > 1:
         raise SeveralSeriesError(chosen)
     return chosen[0]
@@ -70,11 +73,13 @@ def read_source(source: Source) -> Scan:
 
 
 def nothing_found(path: Input, survey: Survey) -> LungTextureError:
-    name = path if isinstance(path, str | Path) else "This list of files"
+    name = path if isinstance(path, str | Path) else _("This list of files")
     if survey.skipped:
-        held = ", ".join(dict.fromkeys(skipped.reason for skipped in survey.skipped))
-        return LungTextureError(f"{name} holds no CT slices, only {held}. Choose the axial series of a chest CT.")
-    return LungTextureError(f"{name} holds no CT. Give a DICOM folder, or an NRRD, NIfTI or MetaImage file.")
+        held = ", ".join(dict.fromkeys(translated(skipped.reason) for skipped in survey.skipped))
+        message = _("{name} holds no CT slices, only {held}. Choose the axial series of a chest CT.")
+        return LungTextureError(message.format(name=name, held=held))
+    message = _("{name} holds no CT. Give a DICOM folder, or an NRRD, NIfTI or MetaImage file.")
+    return LungTextureError(message.format(name=name))
 
 
 def _listing(sources: list[Source]) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _, later, translated
 from lungtexture.scan.dicom_headers import PREAMBLE_BYTES, SLICES, Frame, Header, Identity, read_header
 from lungtexture.scan.dicom_series import split_series
 from lungtexture.scan.dicom_stack import slice_normal
@@ -16,12 +17,12 @@ from lungtexture.scan.names import readable
 from lungtexture.scan.volume_headers import is_volume_file
 
 Input = str | Path | Sequence[str | Path]
-UNREADABLE = "a folder that may not be read"
+UNREADABLE = later._("a folder that may not be read")
 
 _LABEL_MAPS = ("patterns", "honeycombing", "lungs", "lobes", "new_disease", "nodules", "readers", "seg")
 _LABEL_MAP_ENDINGS = tuple(f".{name}.nrrd" for name in _LABEL_MAPS)
 _ARCHIVE_ENDINGS = (".zip", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.xz")
-_PLANES = ("sagittal", "coronal", "axial")
+_PLANES = (later._("sagittal"), later._("coronal"), later._("axial"))
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,16 @@ class Source:
     def label(self) -> str:
         if self.identity is None or not self.frames:
             return readable(self.path.name)
-        thickness = f" of {self.frames[0].thickness:g} mm" if self.frames[0].thickness else ""
-        kernel = f", kernel {self.identity.kernel}" if self.identity.kernel else ""
-        part = f", acquisition {self.acquisition}" if self.acquisition else ""
-        return f"{_series_name(self.identity)}: {len(self.frames)} {self.plane} slices{thickness}{kernel}{part}"
+        slices = _("{count} {plane} slices")
+        if self.frames[0].thickness:
+            slices = _("{count} {plane} slices of {thickness:g} mm")
+        plane = translated(self.plane or "")
+        facts = [slices.format(count=len(self.frames), plane=plane, thickness=self.frames[0].thickness)]
+        if self.identity.kernel:
+            facts.append(_("kernel {kernel}").format(kernel=self.identity.kernel))
+        if self.acquisition:
+            facts.append(_("acquisition {number}").format(number=self.acquisition))
+        return f"{_series_name(self.identity)}: {', '.join(facts)}"
 
 
 @dataclass(frozen=True)
@@ -83,11 +90,11 @@ def find_sources(given: Input, on_file: Callable[[], None] = lambda: None) -> Su
         on_file()
         name = path.name.lower()
         if f".{name}".endswith(_LABEL_MAP_ENDINGS) and path not in named:
-            survey.skipped.append(Skipped(str(path), path.name, "a label map"))
+            survey.skipped.append(Skipped(str(path), path.name, later._("a label map")))
         elif is_volume_file(path):
             survey.sources.append(Source(path))
         elif name.endswith(_ARCHIVE_ENDINGS):
-            survey.skipped.append(Skipped(str(path), path.name, "an archive that has to be unpacked"))
+            survey.skipped.append(Skipped(str(path), path.name, later._("an archive that has to be unpacked")))
         else:
             headers.append(header_of(path))
     _add_series(survey, [header for header in headers if header])
@@ -101,7 +108,7 @@ def _files(named: Iterable[Path], skipped: list[Skipped]) -> Iterator[Path]:
 
     for path in named:
         if not os.path.exists(path):
-            raise LungTextureError(f"{path} was not found. Check the path.")
+            raise LungTextureError(_("{path} was not found. Check the path.").format(path=path))
         if not path.is_dir():
             yield path
             continue
@@ -139,7 +146,7 @@ def _add_series(survey: Survey, headers: Sequence[Header]) -> None:
             stacks.append(Source(path, identity, tuple(frames), acquisition=acquisition))
     for stack in stacks:
         if len(stack.frames) == 1 and any(len(other.frames) > 2 and _same_series(other, stack) for other in stacks):
-            survey.skipped.append(Skipped(str(stack.path), stack.label, "a reference image within a series"))
+            survey.skipped.append(Skipped(str(stack.path), stack.label, later._("a reference image within a series")))
         else:
             survey.sources.append(replace(stack, damaged=_damage_in(stack, broken)))
     claimed = {path for source in survey.sources for path in source.damaged}
@@ -163,7 +170,7 @@ def _series(headers: Sequence[Header]) -> list[tuple[Identity, list[Header]]]:
                 series_uid=identity.series_uid if uses["series_uid", identity.series_uid] > 1 else "",
             )
         groups[identity, None if identity.series_uid else header.path.parent].append(header)
-    return [(identity, members) for (identity, _), members in groups.items()]
+    return [(identity, members) for (identity, _folder), members in groups.items()]
 
 
 def _same_series(one: Source, other: Source) -> bool:
@@ -193,4 +200,5 @@ def _common_path(files: Sequence[Path]) -> Path:
 
 def _series_name(identity: Identity) -> str:
     description = f' "{identity.description}"' if identity.description else ""
-    return f"series {identity.series_number or 'without a number'}{description}"
+    name = _("series {number}") if identity.series_number else _("series without a number")
+    return name.format(number=identity.series_number) + description

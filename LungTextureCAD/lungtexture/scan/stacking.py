@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _, later
 from lungtexture.scan.scan import Scan, ScanInfo
 
-UNEVEN = "Slices are missing or unevenly spaced. Only acquired slices are read, each repeated over its interval."
+UNEVEN = later._(
+    "Slices are missing or unevenly spaced. Only acquired slices are read, each repeated over its interval."
+)
 
 _LONGEST_BRIDGE_MM = 15.0
 _LOST_FILES_RATIO = 2.5
@@ -65,8 +68,10 @@ def even_grid(affine: np.ndarray, positions: np.ndarray) -> EvenGrid:
     levels = heights / heights[-1] * intervals
     if np.abs(positions - positions[0] - np.outer(levels, affine[:3, 2])).max() > np.linalg.norm(affine[:3, 0]):
         raise ShiftedSlicesError(
-            "The slices of this series are shifted against each other, so they do not form one volume. "
-            "Use a series that was reconstructed in one piece."
+            _(
+                "The slices of this series are shifted against each other, so they do not form one volume. "
+                "Use a series that was reconstructed in one piece."
+            )
         )
     return EvenGrid(affine, np.where(np.abs(levels - np.rint(levels)) < _ROUNDING_LEVELS, np.rint(levels), levels))
 
@@ -78,7 +83,8 @@ def _check_no_files_lost(steps: np.ndarray, positions: np.ndarray) -> None:
         return
     if steps[widest] > max(_LONGEST_BRIDGE_MM, _LOST_FILES_RATIO * np.quantile(others, _WIDE_STEP_QUANTILE)):
         low, high = sorted(positions[widest : widest + 2, 2])
-        raise LungTextureError(
-            f"This series has a gap of {steps[widest]:.0f} mm (from S {low:.0f} to {high:.0f} mm): files are missing. "
-            "Copy or export the whole series again."
+        message = _(
+            "This series has a gap of {gap:.0f} mm (from S {low:.0f} to {high:.0f} mm): files are missing. Copy or "
+            "export the whole series again."
         )
+        raise LungTextureError(message.format(gap=steps[widest], low=low, high=high))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
 
 _DELIMITERS = ",;\t| "
 _FARTHEST_MM = 10_000
@@ -39,10 +40,10 @@ class Table:
         cells = self.column(*names)
         for cell, place in zip(cells, self.places, strict=False):
             if _NOT_UTF8.search(cell):
-                raise LungTextureError(
-                    f"{place}: '{_NOT_UTF8.sub('?', cell)}' is not UTF-8, but Windows-1252 or another encoding. "
-                    "Save the table as CSV UTF-8."
+                message = _(
+                    "{place}: '{cell}' is not UTF-8, but Windows-1252 or another encoding. Save the table as CSV UTF-8."
                 )
+                raise LungTextureError(message.format(place=place, cell=_NOT_UTF8.sub("?", cell)))
         return cells
 
     def has(self, names: Sequence[str]) -> bool:
@@ -57,29 +58,32 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     except OSError as error:
-        raise LungTextureError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+        message = _("{path} cannot be read: {reason}. Check the path.")
+        raise LungTextureError(message.format(path=path, reason=error.strerror)) from error
 
 
 def parse_table(text: str, name: str, headers: Sequence[Sequence[str]]) -> Table:
     """The table from the first line that has all the headings of one of `headers`."""
-    (_, headings), *body = _from_header_on(text, name, headers)
+    (_number, headings), *body = _from_header_on(text, name, headers)
     keys = [heading_key(heading) for heading in headings]
     if repeated := [key for key in keys if key and keys.count(key) > 1]:
-        raise LungTextureError(f"{name} has two columns named {repeated[0]}. Rename or remove one.")
+        message = _("{name} has two columns named {column}. Rename or remove one.")
+        raise LungTextureError(message.format(name=name, column=repeated[0]))
     rows: list[list[str]] = []
     places = []
     for number, cells in body:
         if _is_aside(cells) or _is_total(cells, rows):
             continue
         if any(cells[len(keys) :]):
-            raise LungTextureError(
-                f"{name}, line {number} has more cells than the header. "
-                "Write decimals with a point, and put text that has a comma in quotes."
+            message = _(
+                "{name}, line {number} has more cells than the header. Write decimals with a point, and put text "
+                "that has a comma in quotes."
             )
+            raise LungTextureError(message.format(name=name, number=number))
         cells = (cells + [""] * len(keys))[: len(keys)]
         if list(map(heading_key, cells)) != keys:
             rows.append(cells)
-            places.append(f"{name}, line {number}")
+            places.append(_("{name}, line {number}").format(name=name, number=number))
     used = [index for index, key in enumerate(keys) if key or any(cells[index] for cells in rows)]
     columns = {headings[index] or f"column_{index + 1}": index for index in used}
     return Table(list(columns), [{column: cells[index] for column, index in columns.items()} for cells in rows], places)
@@ -94,11 +98,12 @@ def _from_header_on(text: str, name: str, headers: Sequence[Sequence[str]]) -> l
         except csv.Error:
             continue
         lines = [(number, cells) for number, cells in lines if any(cells)]
-        for start, (_, cells) in enumerate(lines):
+        for start, (_number, cells) in enumerate(lines):
             if any(set(header) <= set(map(heading_key, cells)) for header in headers):
                 return lines[start:]
     wanted = " or ".join(",".join(header) for header in headers)
-    raise LungTextureError(f"{name} has no header with the columns {wanted}. Name them so, and save it as CSV UTF-8.")
+    message = _("{name} has no header with the columns {wanted}. Name them so, and save it as CSV UTF-8.")
+    raise LungTextureError(message.format(name=name, wanted=wanted))
 
 
 def _is_aside(cells: list[str]) -> bool:
@@ -151,5 +156,6 @@ def number_in(cell: str) -> float | None:
 def _millimetres(cell: str, place: str) -> float:
     value = number_in(cell)
     if value is None or abs(value) >= _FARTHEST_MM:
-        raise LungTextureError(f"{place}: '{cell}' is not a coordinate. Give a number in millimetres, such as -115.8.")
+        message = _("{place}: '{cell}' is not a coordinate. Give a number in millimetres, such as -115.8.")
+        raise LungTextureError(message.format(place=place, cell=cell))
     return value

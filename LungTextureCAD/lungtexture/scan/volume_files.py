@@ -10,6 +10,7 @@ import numpy as np
 from lungtexture.environment import environment_defaults
 from lungtexture.errors import LungTextureError
 from lungtexture.files import write_atomically
+from lungtexture.i18n import _
 from lungtexture.scan.hounsfield import check_shape
 from lungtexture.scan.names import name_for_itk
 from lungtexture.scan.scan import Scan
@@ -32,7 +33,7 @@ def read_volume(path: str | Path) -> Scan:
 
     path = Path(path)
     if not path.is_file():
-        raise LungTextureError(f"{path} was not found. Check the path.")
+        raise LungTextureError(_("{path} was not found. Check the path.").format(path=path))
     reader = sitk.ImageFileReader()
     with refused_if_damaged(path), name_for_itk(path) as name, environment_defaults(_SHEARED_NIFTI_ALLOWED):
         payload = checked_header(path)
@@ -57,7 +58,7 @@ def write_nrrd(scan: Scan, path: Path) -> None:
     image.SetOrigin(scan.affine[:3, 3].astype(float).tolist())
     image.SetSpacing(scan.spacing.tolist())
     image.SetDirection((scan.affine[:3, :3] / scan.spacing).ravel().tolist())
-    failure = OSError(f"{path.name} could not be written in full")
+    failure = OSError(_("{name} could not be written in full").format(name=path.name))
     with write_atomically(path) as temporary, name_for_itk(temporary) as name:
         try:
             sitk.WriteImage(image, name, useCompression=True, compressionLevel=_FASTEST_COMPRESSION)

@@ -15,6 +15,7 @@ from typing import BinaryIO
 import numpy as np
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
 from lungtexture.scan.hounsfield import check_shape
 
 VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd")
@@ -81,10 +82,10 @@ def refused_if_damaged(path: Path) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, OSError, EOFError, ValueError, OverflowError, KeyError, zlib.error, struct.error) as error:
-        raise LungTextureError(
-            f"{path.name} cannot be read: it is truncated, damaged or locked, or its data file is missing. "
-            "Copy it again."
-        ) from error
+        message = _(
+            "{name} cannot be read: it is truncated, damaged or locked, or its data file is missing. Copy it again."
+        )
+        raise LungTextureError(message.format(name=path.name)) from error
 
 
 def checked_header(path: Path) -> Payload | None:
@@ -106,12 +107,14 @@ def _nifti(path: Path) -> Payload:
     with path.open("rb") as file:
         deflated = file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
     if deflated and path.suffix.lower() != ".gz":
-        raise LungTextureError(f"{path.name} is compressed, which its name does not say. Rename it to end in .nii.gz.")
+        message = _("{name} is compressed, which its name does not say. Rename it to end in .nii.gz.")
+        raise LungTextureError(message.format(name=path.name))
     with gzip.open(path) if deflated else path.open("rb") as content:
         header = content.read(_NIFTI_1_BYTES)
     orders = {struct.unpack_from(f"{order}i", header)[0]: order for order in "<>"}
     if _NIFTI_2_BYTES in orders:
-        raise LungTextureError(f"{path.name} is NIfTI-2, which Slicer and ITK do not read. Save it as NIfTI-1 or NRRD.")
+        message = _("{name} is NIfTI-2, which Slicer and ITK do not read. Save it as NIfTI-1 or NRRD.")
+        raise LungTextureError(message.format(name=path.name))
     order = orders[_NIFTI_1_BYTES]
     dimension, *sides = struct.unpack_from(f"{order}8h", header, 40)
     (bits,) = struct.unpack_from(f"{order}h", header, 72)
@@ -123,10 +126,11 @@ def _nifti(path: Path) -> Payload:
     if dimension > 2 and sform_code > 0:
         sform = np.reshape(numbers[6:], (3, 4))[:, :3]
         if not _agree(sform, steps[:4], numbers[:3] if qform_code > 0 else None):
-            raise LungTextureError(
-                f"{path.name} holds two geometries that disagree (its sform, and its qform or voxel size), so right "
-                "and left or the volumes would be a guess. Convert it again from the DICOM series."
+            message = _(
+                "{name} holds two geometries that disagree (its sform, and its qform or voxel size), so right and "
+                "left or the volumes would be a guess. Convert it again from the DICOM series."
             )
+            raise LungTextureError(message.format(name=path.name))
     return Payload(path, 0, int(start) + size * bits // 8, deflated)
 
 
@@ -185,7 +189,7 @@ def _text_header(path: Path, separator: str, last: str | None = None) -> tuple[d
         while last not in fields and (line := file.readline(_LONGEST_LINE_BYTES)):
             if last is None and not line.rstrip(b"\r\n"):
                 break
-            name, _, value = line.decode(errors="surrogateescape").partition(separator)
+            name, _separator, value = line.decode(errors="surrogateescape").partition(separator)
             if not value.startswith("="):  # In NRRD, := marks a user's own key.
                 fields["".join(name.lower().split())] = value.strip()
         return fields, file.tell()
@@ -211,10 +215,11 @@ def _checked_size(sides: list[int]) -> int:
 
 
 def _unoriented(path: Path) -> LungTextureError:
-    return LungTextureError(
-        f"{path.name} does not say how the patient lies, so right and left are unknown. "
-        "Export it again with its orientation and spacing, or use the DICOM series."
+    message = _(
+        "{name} does not say how the patient lies, so right and left are unknown. Export it again with its "
+        "orientation and spacing, or use the DICOM series."
     )
+    return LungTextureError(message.format(name=path.name))
 
 
 def _inflated_size(file: BinaryIO) -> int:
