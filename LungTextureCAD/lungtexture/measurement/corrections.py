@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
+from lungtexture.anatomy.lobes.filling import fitted_to_lungs, join_nearest
 from lungtexture.anatomy.lobes.result import ABSENT, ERASED, LobeResult
-from lungtexture.anatomy.regions import LEFT_LUNG, LOBE_VALUES, LOBES, LUL, SIDE_VALUES
+from lungtexture.anatomy.regions import LEFT_LUNG, LOBES, SIDE_VALUES
 from lungtexture.errors import LungTextureError
 from lungtexture.i18n import _
 from lungtexture.measurement.volumes import Conditions, measure_maps, with_lobe_figures
@@ -15,14 +16,11 @@ from lungtexture.patterns.classes import HONEYCOMBING, NORMAL, PATTERNS
 from lungtexture.patterns.figures import relabelled
 from lungtexture.patterns.overlay import joined, split, within_fibrosis
 from lungtexture.patterns.result import PatternResult, SliceReading
-from lungtexture.scan.crops import bounding_box
 from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
 
 NODULE_RIM_MM = 3.0
 """The pattern map is coarser than a nodule's outline, so this rim around the nodule is cleared with it."""
-NEAREST_LUNG_MM = 3
-"""The size of the voxels on which newly painted lung finds its side."""
 
 
 def with_edits(
@@ -57,7 +55,7 @@ def with_edits(
         raise LungTextureError(sentence.format(highest=len(LOBES)))
     overlay = patterns.copy() if honeycombing is None else joined(patterns, honeycombing)
     lungs = np.array(result.lungs if lungs is None else lungs, np.uint8)
-    _join_painted(lungs, (overlay > 0) & (result.lungs == 0), scan.spacing[::-1])
+    join_nearest(lungs, (overlay > 0) & (result.lungs == 0), scan.spacing[::-1])
     for plane, sides in zip(overlay, lungs, strict=True):
         plane[plane == 0] = NORMAL.value
         plane[sides == 0] = 0
@@ -110,21 +108,13 @@ def _with_fitted_lobes(scan: Scan, result: PatternResult, edited: np.ndarray | N
         if edited is None:
             return replace(result, lobes=None)
         raise LungTextureError(_("This reading has no lobes to correct. Read the scan with its lobes."))
-    lobes = np.array(given, np.uint8, order="C")
-    for plane, sides in zip(lobes, result.lungs, strict=True):
-        plane *= sides == (plane > 0).view(np.uint8) + (plane >= LOBE_VALUES[LUL])
+    lobes = fitted_to_lungs(given, result.lungs, scan.spacing[::-1])
     untold = {}
     for side, value in SIDE_VALUES.items():
         lung = result.lungs == value
         if not lung.any():
             untold[side.key] = ABSENT
-            continue
-        box = bounding_box(lung)
-        own = lobes[box] * lung[box]
-        if own.any():
-            _join_painted(own, lung[box], scan.spacing[::-1])
-            np.copyto(lobes[box], own, where=lung[box])
-        else:
+        elif not lobes.flat[lung.argmax()]:
             untold[side.key] = findings.untold.get(side.key, ERASED)
     findings = replace(findings, untold=untold, edited=findings.edited or edited is not None)
     return replace(result, lobes=lobes, figures=replace(result.figures, lobes=findings))
@@ -146,19 +136,6 @@ def without_nodules(scan: Scan, patterns: np.ndarray, nodules: Iterable[Scan]) -
         near = ndimage.distance_transform_edt(outside, scan.spacing[::-1]) <= NODULE_RIM_MM
         part[near & (part > 0)] = NORMAL.value
     return cleared
-
-
-def _join_painted(labels: np.ndarray, painted: np.ndarray, spacing: np.ndarray) -> None:
-    """Add each painted voxel to the nearest lung or lobe, in place."""
-    added = np.flatnonzero(painted & (labels == 0))
-    if len(added):
-        steps = np.maximum(NEAREST_LUNG_MM // spacing, 1).astype(int)
-        coarse = labels[:: steps[0], :: steps[1], :: steps[2]]
-        if not coarse.any():
-            steps, coarse = np.ones(3, int), labels
-        nearest = ndimage.distance_transform_edt(coarse == 0, spacing * steps, False, True)
-        where = np.unravel_index(added, labels.shape)
-        labels[where] = coarse[tuple(nearest)][tuple(index // step for index, step in zip(where, steps, strict=True))]
 
 
 def _keeping_history(row: SliceReading, before: SliceReading | None) -> SliceReading:

@@ -21,8 +21,8 @@ _DEPTH_PERCENTILES = (0.25, 99.75)
 class Outline:
     """`mask` is the box `box` of the coarse grid, whose voxels are `step_mm` apart. Its grooves are closed.
 
-    `ends_mm` are the heights at which the scan cuts the lung off below and above, or infinite.
-    `depth_mm` is that of both lungs, from front to back.
+    `ends_mm` are the heights at which the scan cuts the lung off below and above, or infinite, and `side_cut_mm2`
+    is the lung's area on the scan's other four faces. `depth_mm` is that of both lungs, from front to back.
     """
 
     side: Region
@@ -30,11 +30,18 @@ class Outline:
     box: Box
     step_mm: np.ndarray
     ends_mm: tuple[float, float]
+    side_cut_mm2: float
     depth_mm: float
 
     @property
     def start_mm(self) -> np.ndarray:
         return np.asarray([side.start for side in self.box] * self.step_mm)
+
+    @property
+    def grid_mm(self) -> list[np.ndarray]:
+        """The positions of the mask's voxels along each axis."""
+        axes = zip(self.start_mm, self.step_mm, self.mask.shape, strict=True)
+        return [start + step * np.arange(count) for start, step, count in axes]
 
     @property
     def is_left(self) -> bool:
@@ -77,7 +84,9 @@ def outlines(lungs: np.ndarray, step_mm: np.ndarray) -> list[Outline]:
     for side, mask in masks.items():
         box = bounding_box(mask, _MARGIN)
         closed = ndimage.minimum_filter(ndimage.maximum_filter(mask[box], 3), 3)
-        found.append(Outline(side, closed, box, step_mm, _ends_mm(mask, step_mm), depth_mm))
+        found.append(
+            Outline(side, closed, box, step_mm, _ends_mm(mask, step_mm), _side_cut_mm2(mask, step_mm), depth_mm)
+        )
     return found
 
 
@@ -90,6 +99,10 @@ def _depth_mm(lungs: np.ndarray, step_mm: np.ndarray) -> float:
     percent_before = 100 * np.r_[0, rows.cumsum()] / rows.sum()
     front, back = np.interp(_DEPTH_PERCENTILES, percent_before, np.arange(len(percent_before)))
     return float((back - front) * step_mm[1])
+
+
+def _side_cut_mm2(mask: np.ndarray, step_mm: np.ndarray) -> float:
+    return float(sum(np.count_nonzero(mask.take([0, -1], axis)) * step_mm.prod() / step_mm[axis] for axis in (1, 2)))
 
 
 def _ends_mm(mask: np.ndarray, step_mm: np.ndarray) -> tuple[float, float]:

@@ -98,7 +98,7 @@ class LobeFindings:
         sentences += [translated(LIMITS[limit]) for limit in self.limits]
         missed = [fissure for fissure in FISSURES if self.seen_percent.get(fissure.key, 100) < LEAST_SEEN_PERCENT]
         if missed and not self.edited:
-            sentence = _("Fissures not seen: {fissures}. Lobes there follow the lung's shape, and assume no lobectomy.")
+            sentence = _("Fissures not seen: {fissures}. Lobes there are estimates, and assume no lobectomy.")
             sentences.append(sentence.format(fissures=", ".join(translated(fissure.phrase) for fissure in missed)))
         return sentences
 

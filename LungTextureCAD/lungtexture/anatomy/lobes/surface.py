@@ -27,6 +27,17 @@ class Surface:
         down, across = _linear(self.rows, rows), _linear(self.columns, columns).T
         return Surface(self.axes, rows, columns, down @ self.height @ across, down @ self.spread @ across)
 
+    def over(self, axes: np.ndarray) -> "Surface":
+        """The same surface over a plane of another tilt. Where it would overhang, it becomes a step."""
+        heights, places = np.moveaxis(self.points() @ axes[:, :2], -1, 0)
+        places = np.maximum.accumulate(places, axis=0)
+        rows = np.linspace(places.min(), places.max(), 2 * len(self.rows))
+        height, spread = (
+            np.stack([np.interp(rows, *column) for column in zip(places.T, values.T, strict=True)], axis=1)
+            for values in (heights, self.spread)
+        )
+        return Surface(axes, rows, self.columns, height, spread)
+
     def raised(self, by_mm: np.ndarray | float) -> "Surface":
         return replace(self, height=self.height + by_mm)
 
@@ -35,6 +46,18 @@ class Surface:
         along = np.stack(np.broadcast_arrays(self.height, self.rows[:, None], self.columns), axis=-1)
         return np.asarray(along @ self.axes.T)
 
+    def clearance(self, levels_mm: np.ndarray, depths_mm: np.ndarray, columns_mm: np.ndarray) -> np.ndarray:
+        """[z, y, x]: how far each voxel of a grid lies above the surface."""
+        height, row = (levels_mm[:, None] * axis[0] + depths_mm * axis[1] for axis in self.axes.T[:2])
+        table = self.at(self.rows, columns_mm).height.astype(np.float32)
+        place = np.interp(row, self.rows, np.arange(len(self.rows)))
+        before = np.minimum(place.astype(int), len(self.rows) - 2)
+        weight = (place - before).astype(np.float32)[..., None]
+        return np.asarray(
+            height.astype(np.float32)[..., None] - table[before] - weight * np.diff(table, axis=0)[before]
+        )
+
 
 def _linear(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    return np.stack([np.interp(target, source, unit) for unit in np.eye(len(source))], axis=1)
+    place = np.interp(target, source, np.arange(len(source)))
+    return np.asarray((1 - np.abs(place[:, None] - np.arange(len(source)))).clip(min=0))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lungtexture.training.options import add_start, add_training, recipe_parser
+from lungtexture.training.options import add_scoring, add_start, add_training, recipe_parser
 
 DATA = "folders with a cases.csv and each case's <id>.lobes.nrrd"
 
@@ -12,3 +12,8 @@ def add_train_parsers(subparsers: Any) -> None:
     parser = recipe_parser(subparsers, "lobes", "lobes.recipe.train_lobes", summary, DATA)
     add_training(parser)
     add_start(parser, "lobes")
+
+
+def add_evaluate_parsers(subparsers: Any) -> None:
+    summary = "score lobe models by shape alone, and with the image where a case has an <id>.ct.nrrd"
+    add_scoring(recipe_parser(subparsers, "lobes", "lobes.evaluate.evaluate_lobes", summary, DATA), "lobes")

@@ -1,0 +1,84 @@
+"""How much a band of the image looks like a fissure: a thin bright sheet, in a layer that no vessel crosses."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from lungtexture.anatomy.lobes.band import DENSE_HU, LAYER_MM, SAMPLE_MM, LungImage
+from lungtexture.anatomy.lobes.surface import Surface
+from lungtexture.models.runtime import to_array
+
+SAMPLES_PER_CELL = 4
+PATCH_SAMPLES = 5
+"""To each side of a cell's middle: the flat patch over which likeness is averaged."""
+FLANK_MM, FLANK_PER_THICKNESS = 1.8, 0.45
+"""How far to each side a sheet is compared with the lung around it."""
+VESSEL_DEVIATIONS = (2.0, 5.0)
+"""Above the lung around it, in median deviations: where a sample begins to count as vessel, and where it fully does."""
+VESSEL_FREE_MM = 3.0
+"""To each side of a fissure."""
+_GLANCE = np.s_[::3, ::5, ::3]
+_LEAST_DEVIATION_HU = 3.0
+_LEAST_VESSEL_SHARE = 0.02
+
+
+class Band:
+    """Samples [column, row, offset] around a surface on the image's columns, whose rows are SAMPLE_MM apart."""
+
+    def __init__(self, image: LungImage, surface: Surface, reach_mm: float) -> None:
+        layers = round(reach_mm / LAYER_MM)
+        self.offsets_mm = np.arange(-layers, layers + 1) * LAYER_MM
+        self._flank = round((FLANK_MM + FLANK_PER_THICKNESS * image.thickness_mm) / LAYER_MM)
+        self._wide = image.hu.band(surface, np.arange(-layers - self._flank, layers + self._flank + 1) * LAYER_MM)
+        self._hu = self._wide[..., self._flank : -self._flank]
+        self._column_mm = float(image.columns[1] - image.columns[0])
+        self.weights = image.weights(surface, self.offsets_mm)
+        self._counted = self.weights[_GLANCE] > 0.5
+
+    def sheets(self) -> torch.Tensor:
+        """From -1 to 1. A vessel is far brighter than a fissure, and may not count for more than typical contrast."""
+        below, above = self._wide[..., : -2 * self._flank], self._wide[..., 2 * self._flank :]
+        contrast = self._hu - (below + above).mul_(0.5)
+        return contrast.div_(self._deviation(contrast)).clamp_(-1, 1).mul_(self.weights)
+
+    def clearings(self) -> torch.Tensor:
+        """1 where no vessel is near, and 0 on average."""
+        smooth = _running_mean(self._hu, self._flank // 2)
+        lung = smooth[..., :: max(len(self.offsets_mm) // 9, 1)].median(2, keepdim=True).values
+        brighter = smooth.sub_(lung)
+        low, high = VESSEL_DEVIATIONS
+        vessels = brighter.div_(self._deviation(brighter)).sub_(low).div_(high - low).clamp_(0, 1)
+        vessels = _running_mean(vessels.masked_fill_(self._hu >= DENSE_HU - 1, 1), round(VESSEL_FREE_MM / LAYER_MM))
+        counted = vessels[_GLANCE][self._counted]
+        typical = max(float(counted.mean()) if len(counted) else 0, _LEAST_VESSEL_SHARE)
+        return vessels.div_(-typical).add_(1).clamp_(min=-2).mul_(self.weights)
+
+    def best_patches(self, samples: torch.Tensor, slopes: np.ndarray) -> np.ndarray:
+        """[row, column, offset] of the cells: the highest mean over a patch that leans by any two of the slopes."""
+        along_rows = _line_means(samples.permute(1, 0, 2), slopes * SAMPLE_MM)
+        patches = _line_means(along_rows.permute(2, 0, 1, 3), slopes * self._column_mm)
+        return to_array(patches.amax((0, 2)).permute(1, 0, 2))
+
+    def _deviation(self, values: torch.Tensor) -> float:
+        counted = values[_GLANCE][self._counted]
+        return max(float(counted.abs().median()) if len(counted) else 0, _LEAST_DEVIATION_HU)
+
+
+def _running_mean(values: torch.Tensor, reach: int) -> torch.Tensor:
+    layers = torch.arange(values.shape[-1])
+    window = ((layers[:, None] - layers).abs() <= reach).float()
+    return values @ (window / window.sum(0))
+
+
+def _line_means(values: torch.Tensor, rises_mm: np.ndarray) -> torch.Tensor:
+    """[rise, cell, ...]: means along short lines that run through the first axis, and rise through the last."""
+    taps = np.arange(-PATCH_SAMPLES, PATCH_SAMPLES + 1)
+    shifts = np.rint(np.outer(rises_mm, taps) / LAYER_MM).astype(int)
+    reach = int(np.abs(shifts).max())
+    padded = functional.pad(values, (reach, reach, *(0, 0) * (values.ndim - 2), PATCH_SAMPLES, PATCH_SAMPLES))
+    count, layers = len(values), values.shape[-1]
+    sums = torch.zeros(len(rises_mm), *values[::SAMPLES_PER_CELL].shape)
+    for total, line in zip(sums, shifts + reach, strict=True):
+        for tap, shift in enumerate(line):
+            total += padded[tap : tap + count : SAMPLES_PER_CELL, ..., shift : shift + layers]
+    return sums.div_(len(taps))
