@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from lungtexture.i18n import _
 from lungtexture.models.manifest import ModelStamp
 from lungtexture.nodules.result import NoduleResult
 
@@ -40,19 +41,22 @@ class SearchRecord:
         """Sentences on what the search cannot find in this scan. They go wherever its proposals go."""
         limits = []
         if self.gap_mm:
-            limits.append(
-                f"The slices lie up to {self.gap_mm:.3g} mm apart: the search cannot find a nodule between them, "
-                f"and may miss or mistake any under {self.smallest_mm} mm."
+            text = _(
+                "The slices lie up to {step:.3g} mm apart: the search cannot find a nodule between them, "
+                "and may miss or mistake any under {size} mm."
             )
+            limits.append(text.format(step=self.gap_mm, size=self.smallest_mm))
         elif round(self.thickness_mm, 1) > THIN_ENOUGH_MM:
-            limits.append(
-                f"The slices are {self.thickness_mm:.3g} mm thick: the search cannot be relied on for nodules under "
-                f"{self.smallest_mm} mm, or for faint ones."
+            text = _(
+                "The slices are {thickness:.3g} mm thick: the search cannot be relied on for nodules under "
+                "{size} mm, or for faint ones."
             )
+            limits.append(text.format(thickness=self.thickness_mm, size=self.smallest_mm))
         if self.partial:
-            limits.append("The scan cuts the lungs off: the search saw only the part within it.")
+            limits.append(_("The scan cuts the lungs off: the search saw only the part within it."))
         if self.unlisted:
-            limits.append(f"The list of proposals is full. Less likely places that it leaves out: {self.unlisted}.")
+            text = _("The list of proposals is full. Less likely places that it leaves out: {count}.")
+            limits.append(text.format(count=self.unlisted))
         return tuple(limits)
 
 

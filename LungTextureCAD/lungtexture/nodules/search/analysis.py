@@ -1,0 +1,126 @@
+"""From a scan and its lungs to proposals, typed and measured by the click model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from lungtexture.anatomy.coverage import lungs_are_cut_off
+from lungtexture.errors import LungTextureError, NoLungsError
+from lungtexture.i18n import _
+from lungtexture.models.runtime import Model
+from lungtexture.nodules.identity import same_nodule
+from lungtexture.nodules.result import PROPOSED, UNREAD, NoduleResult, Point
+from lungtexture.nodules.search.passes import Candidate, Lungs, distinct, find_candidates, judged
+from lungtexture.nodules.search.result import SearchRecord, SearchResult
+from lungtexture.nodules.search.settings import search_settings
+from lungtexture.nodules.search.volumes import Pyramid, Volume, to_world, windowed_volume
+from lungtexture.scan.acquired import interpolated
+from lungtexture.scan.crops import bounding_box, crop
+from lungtexture.scan.gaps import find_gaps
+from lungtexture.scan.geometry import axial_view
+from lungtexture.scan.scan import Scan
+
+Progress = Callable[[float], None]
+Read = Callable[[Point, bool], NoduleResult]
+"""A click at an LPS point, and whether it is forced."""
+
+MOST_PROPOSALS = 20
+SMALLEST_PROPOSAL_MM = 2.5
+"""Which is reported as 3 mm. LIDC-IDRI outlines nothing smaller."""
+SAMPLED, FOUND, JUDGED = 0.2, 0.5, 0.7
+"""About the share of the time that has passed when each stage ends."""
+_LUNGS_MM = 3.0
+_MARGIN_MM = 21.0
+_WARM_UP_VOXELS, _WARM_UP_HU = 16, -850
+
+
+def search_nodules(
+    scan: Scan, lungs: np.ndarray, model: Model, read: Read, progress: Progress, threshold: float | None = None
+) -> SearchResult:
+    """`lungs` is not 0 in the lungs, on the scan's grid. `threshold` takes the place of the manifest's."""
+    if lungs.shape != scan.voxels.shape:
+        raise LungTextureError(_("The map of the lungs is not on the CT's grid. Analyse this CT first."))
+    least_score = search_settings(model.manifest).threshold if threshold is None else threshold
+    around, candidates = scored_places(scan, lungs, model, progress)
+    likely = [one for one in candidates if special.expit(one.logit) >= least_score]
+    proposals, unlisted = _proposals(around, likely, read, progress)
+    progress(1)
+    return SearchResult(_record(scan, lungs, model, unlisted), tuple(proposals))
+
+
+def scored_places(scan: Scan, lungs: np.ndarray, model: Model, progress: Progress) -> tuple[Scan, list[Candidate]]:
+    """The axial crop that was searched, and both passes' places in it, the likeliest first."""
+    settings = search_settings(model.manifest)
+    view = axial_view(scan)
+    around, region = _around_lungs(view.scan, view.project(lungs))
+    pyramid = Pyramid.of(windowed_volume(interpolated(around), settings), settings)
+    progress(SAMPLED)
+    candidates = find_candidates(pyramid, region, model, settings)
+    progress(FOUND)
+    candidates = judged(candidates, pyramid, model, settings)
+    progress(JUDGED)
+    return around, distinct(candidates, lambda one, other: max(one, other) / 2, len(candidates))
+
+
+def warm_up_search(model: Model) -> None:
+    settings = search_settings(model.manifest)
+    volume = Volume.spaced(np.full([_WARM_UP_VOXELS] * 3, _WARM_UP_HU, np.int16), settings.spacing_mm)
+    pyramid = Pyramid.of(volume, settings)
+    find_candidates(pyramid, Lungs(replace(volume, values=volume.values < 0)), model, settings)
+    judged([Candidate(volume.corner, settings.spacing_mm, 0)], pyramid, model, settings)
+
+
+def _around_lungs(axial: Scan, lungs: np.ndarray) -> tuple[Scan, Lungs]:
+    spacing = axial.spacing[::-1]
+    strides = np.maximum(_LUNGS_MM // spacing, 1).astype(int)
+    coarse = lungs[tuple(slice(None, None, stride) for stride in strides)] != 0
+    if not coarse.any():
+        raise NoLungsError(_("There are no lungs to search. Analyse the scan first."))
+    margins = np.ceil(_MARGIN_MM / (spacing * strides)).astype(int)
+    sides = zip(bounding_box(coarse), margins, strict=True)
+    box = tuple(slice(max(side.start - margin, 0), side.stop + margin) for side, margin in sides)
+    fine = tuple(slice(side.start * stride, side.stop * stride) for side, stride in zip(box, strides, strict=True))
+    return crop(axial, fine), Lungs(Volume.spaced(coarse[box], spacing * strides))
+
+
+def _proposals(
+    around: Scan, candidates: Sequence[Candidate], read: Read, progress: Progress
+) -> tuple[list[NoduleResult], int]:
+    """Each nodule once, and how many candidates were left when the list was full."""
+    proposals: list[NoduleResult] = []
+    extent_mm = (around.voxels.shape - np.full(3, 0.5)) * around.spacing[::-1]
+    for number, candidate in enumerate(candidates):
+        if len(proposals) == MOST_PROPOSALS:
+            return proposals, len(candidates) - number
+        progress(JUDGED + (1 - JUDGED) * min(number / min(len(candidates), MOST_PROPOSALS), 1))
+        left, posterior, superior = to_world(around, candidate.place.clip(around.spacing[::-1] / 2, extent_mm)).tolist()
+        if any(_holds(other, (left, posterior, superior)) for other in proposals):
+            continue
+        result = read((left, posterior, superior), True)
+        findings = replace(result.findings, origin=PROPOSED, status=UNREAD, score=float(special.expit(candidate.logit)))
+        too_small = not findings.forced and (findings.diameter_mm or 0) < SMALLEST_PROPOSAL_MM
+        if not too_small and not any(same_nodule(findings, other.findings) for other in proposals):
+            proposals.append(replace(result, findings=findings))
+    return proposals, 0
+
+
+def _holds(nodule: NoduleResult, point: Point) -> bool:
+    if nodule.mask is None:
+        return False
+    index = np.rint(nodule.mask.to_index(point)[::-1]).astype(int)
+    return bool((index >= 0).all() and (index < nodule.mask.voxels.shape).all() and nodule.mask.voxels[tuple(index)])
+
+
+def _record(scan: Scan, lungs: np.ndarray, model: Model, unlisted: int) -> SearchRecord:
+    gaps = find_gaps(scan)
+    step_mm = float(scan.spacing.max())
+    thickness_mm = scan.info.thickness_mm or step_mm
+    return SearchRecord(
+        model.manifest.stamp,
+        thickness_mm=thickness_mm if gaps else max(thickness_mm, step_mm),
+        gap_mm=(gaps.largest_step_mm or step_mm) if gaps else None,
+        partial=lungs_are_cut_off(scan, lungs),
+        unlisted=unlisted,
+    )

@@ -1,0 +1,141 @@
+"""The two passes of a search model: a finder over the whole lungs, and a judge of each place that it marks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy import ndimage, spatial
+
+from lungtexture.models.runtime import to_array, to_tensor
+from lungtexture.nodules.search.settings import BLOCK_MULTIPLE, CELL_VOXELS, LEVELS, SearchSettings
+from lungtexture.nodules.search.volumes import BEYOND_HU, Axes, Pyramid, Volume, cube_axes
+
+Network = Callable[..., tuple[torch.Tensor, torch.Tensor]]
+
+LEAST_LOGIT = -4.0
+MOST_CANDIDATES = 120
+LUNG_MARGIN_MM = 6.0
+"""A nodule on the pleura may lie so far outside the lungs' map, and a mass by its radius more."""
+DIAMETERS_MM = (3.0, 100.0)
+_LEAST_APART_MM = 4.0
+_VOXELS_IN_NODULE = 13
+"""A larger candidate is shown with larger voxels."""
+_JUDGED_AT_ONCE = 32
+_CLOSER_LOOKS = ((2, 3), (2, 4), (3, 4))
+"""Mirrorings, in which a place that may be proposed is judged again."""
+_CLOSER_FROM_LOGIT = -2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    place: np.ndarray
+    diameter_mm: float
+    logit: float
+
+
+class Lungs:
+    """Where the lungs are, from a mask with coarse voxels that is not empty."""
+
+    def __init__(self, mask: Volume) -> None:
+        self.mask = mask
+        rim = mask.places(np.argwhere(mask.values & ~ndimage.binary_erosion(mask.values)))
+        self.low = rim.min(axis=0)
+        self.high = rim.max(axis=0)
+        self._rim = spatial.KDTree(rim, balanced_tree=False)
+
+    def distances_mm(self, places: np.ndarray) -> np.ndarray:
+        """0 within the lungs."""
+        indices = ((places - self.mask.corner) // self.mask.steps_mm).astype(int)
+        within = indices.clip(0, np.array(self.mask.values.shape) - 1)
+        inside = self.mask.values[tuple(within.T)] & (within == indices).all(axis=1)
+        return np.where(inside, 0, self._rim.query(places)[0])
+
+
+def find_candidates(
+    pyramid: Pyramid,
+    lungs: Lungs,
+    network: Network,
+    settings: SearchSettings,
+    most: int = MOST_CANDIDATES,
+    least_logit: float = LEAST_LOGIT,
+) -> list[Candidate]:
+    """What the finder marks in or on the lungs at any level, the likeliest first."""
+    finest = pyramid.levels[0].around(lungs.low - LUNG_MARGIN_MM, lungs.high + LUNG_MARGIN_MM)
+    found = []
+    for level, volume in enumerate([finest, *pyramid.levels[1:]]):
+        places, diameters_mm, logits = peaks(volume, level, network, settings, least_logit)
+        near = lungs.distances_mm(places) <= LUNG_MARGIN_MM + diameters_mm / 2
+        found += map(Candidate, places[near], diameters_mm[near].tolist(), logits[near].tolist())
+    return distinct(found, lambda one, other: max(_LEAST_APART_MM, min(one, other) / 2), most)
+
+
+def peaks(
+    volume: Volume, level: int, network: Network, settings: SearchSettings, least_logit: float = LEAST_LOGIT
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The places, diameters and logits of the cells that outscore their six neighbours."""
+    padding = [(0, -count % BLOCK_MULTIPLE) for count in volume.values.shape]
+    block = to_tensor(np.pad(volume.values, padding, constant_values=BEYOND_HU)).float()[None, None]
+    maps = to_array(network(block, torch.eye(LEVELS)[level : level + 1], *_no_patches(settings))[0][0].float())
+    highest = ndimage.maximum_filter(maps[0], footprint=ndimage.generate_binary_structure(3, 1))
+    cells = np.argwhere((maps[0] == highest) & (maps[0] > least_logit))
+    answers = maps[:, *cells.T].T.astype(float)
+    cell_mm = CELL_VOXELS * volume.steps_mm
+    places = volume.corner + (cells + 0.5 + answers[:, 1:4]) * cell_mm
+    return places, (np.exp(answers[:, 4]) * cell_mm[0]).clip(*DIAMETERS_MM), answers[:, 0]
+
+
+def distinct(candidates: Sequence[Candidate], apart_mm: Callable[[float, float], float], most: int) -> list[Candidate]:
+    """The likeliest, without any that lies nearer to a likelier one than `apart_mm` of their two diameters."""
+    kept: list[Candidate] = []
+    for one in sorted(candidates, key=lambda candidate: -candidate.logit):
+        if len(kept) == most:
+            break
+        distances = np.linalg.norm(np.reshape([other.place for other in kept], (-1, 3)) - one.place, axis=1)
+        close = np.flatnonzero(distances < DIAMETERS_MM[1] / 2)
+        if all(distances[index] >= apart_mm(one.diameter_mm, kept[index].diameter_mm) for index in close):
+            kept.append(one)
+    return kept
+
+
+def patch_axes(
+    place: np.ndarray, diameter_mm: float, settings: SearchSettings, zoom: np.ndarray | float = 1.0
+) -> tuple[Axes, Axes]:
+    """The grids on which the judge sees a candidate: in detail, and in its surroundings."""
+    step_mm = max(settings.detail_mm, diameter_mm / _VOXELS_IN_NODULE) * zoom
+    return (
+        cube_axes(place, step_mm, settings.detail_voxels),
+        cube_axes(place, step_mm * settings.surrounding_zoom, settings.surrounding_voxels),
+    )
+
+
+def judged(
+    candidates: Sequence[Candidate], pyramid: Pyramid, network: Network, settings: SearchSettings
+) -> list[Candidate]:
+    """With the logits of both passes mixed."""
+    results = []
+    for first in range(0, len(candidates), _JUDGED_AT_ONCE):
+        batch = candidates[first : first + _JUDGED_AT_ONCE]
+        grids = zip(*(patch_axes(one.place, one.diameter_mm, settings) for one in batch), strict=True)
+        details, surroundings = (to_tensor(np.stack([pyramid.on(axes) for axes in each]))[:, None] for each in grids)
+        sizes = torch.tensor([one.diameter_mm for one in batch])
+        logits = _judge(network, details, surroundings, sizes)
+        for one, logit in zip(batch, logits.tolist(), strict=True):
+            results.append(replace(one, logit=logit + settings.finder_share * (one.logit - logit)))
+    return results
+
+
+def _judge(network: Network, details: torch.Tensor, surroundings: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
+    blocks = torch.empty(0, 1, *[BLOCK_MULTIPLE] * 3), torch.empty(0, LEVELS)
+    logits = network(*blocks, details, surroundings, sizes)[1].float().cpu().clone()
+    close = logits > _CLOSER_FROM_LOGIT
+    if close.any():
+        mirrored = (torch.cat([each[close].flip(axes) for axes in _CLOSER_LOOKS]) for each in (details, surroundings))
+        again = network(*blocks, *mirrored, sizes[close].repeat(len(_CLOSER_LOOKS)))[1].float().cpu()
+        logits[close] = torch.cat([logits[close], again]).view(len(_CLOSER_LOOKS) + 1, -1).mean(dim=0)
+    return logits
+
+
+def _no_patches(settings: SearchSettings) -> tuple[torch.Tensor, ...]:
+    sides = settings.detail_voxels, settings.surrounding_voxels
+    return *(torch.empty(0, 1, side, side, side) for side in sides), torch.empty(0)

@@ -1,0 +1,64 @@
+"""Other scanners, other lungs, and scans that end near the place that is looked at."""
+
+import numpy as np
+from numpy.random import Generator
+
+from lungtexture.nodules.search.volumes import BEYOND_HU, Volume
+from lungtexture.simulation.canvas import AIR_HU, TISSUE_HU
+
+_ZOOM_SPREAD, _STRETCH_SPREAD = 0.08, 0.05
+_DENSER_SHARE = (-0.06, 0.16)
+_CONTRAST = (0.4, 1.8)
+"""Of what is denser than tissue: bone, and vessels with or without contrast medium."""
+_OFFSET_HU = 15
+_NOISE_CHANCE, _MOST_NOISE_HU, _NOISE_VOXELS = 0.4, 70, 400_000
+_FEWEST_SLICES = 3
+_SLAB_MM = (0.0, 12.0)
+
+
+class Augmenter:
+    def __init__(self, rng: Generator) -> None:
+        self.rng = rng
+        self._noise = rng.standard_normal(_NOISE_VOXELS, np.float32)
+
+    def zoom(self) -> np.ndarray:
+        return np.exp(self.rng.normal(0, _ZOOM_SPREAD) + self.rng.normal(0, _STRETCH_SPREAD, 3))
+
+    def slab(self, volume: Volume, place: np.ndarray) -> tuple[float, float]:
+        """The lowest and highest S of a few slices around a place."""
+        least_mm = _FEWEST_SLICES * volume.axes[0].step_mm / 2
+        below, above = np.maximum(self.rng.uniform(*_SLAB_MM, 2) * (self.rng.random() < 0.5), least_mm)
+        return place[0] - below, place[0] + above
+
+    def rescan(self, *views: Volume) -> None:
+        """Change the views of one place alike. Noise falls with the size of their voxels."""
+        denser = self.rng.uniform(*_DENSER_SHARE)
+        contrast = self.rng.uniform(*_CONTRAST)
+        offset = self.rng.normal(0, _OFFSET_HU)
+        noise_hu = _MOST_NOISE_HU * self.rng.random() ** 2 if self.rng.random() < _NOISE_CHANCE else 0
+        for view in views:
+            hu = view.values
+            beyond = hu < AIR_HU - 1
+            hu -= TISSUE_HU
+            hu *= np.where(hu < 0, np.float32(1 - denser), np.float32(contrast))
+            hu += TISSUE_HU + offset
+            if noise_hu:
+                first = self.rng.integers(len(self._noise) - hu.size)
+                hu += self._noise[first : first + hu.size].reshape(hu.shape) * (noise_hu / view.axes[1].step_mm ** 1.5)
+            np.maximum(hu, AIR_HU, out=hu)
+            hu[beyond] = BEYOND_HU
+
+    def symmetry(self, tumble: bool) -> tuple[list[int], np.ndarray]:
+        """Which axes are mirrored, after they were put in which order. Only thin slices can be laid on their side."""
+        order = self.rng.permutation(3).tolist() if tumble else [0, *(self.rng.permutation(2) + 1).tolist()]
+        return order, self.rng.random(3) < 0.5
+
+
+def cut_short(view: Volume, slab: tuple[float, float]) -> None:
+    kept = view.axes[0].within(*slab)
+    view.values[: kept.start] = BEYOND_HU
+    view.values[max(kept.stop, 0) :] = BEYOND_HU
+
+
+def turned(values: np.ndarray, order: list[int], flips: np.ndarray) -> np.ndarray:
+    return np.flip(values.transpose(order), tuple(np.flatnonzero(flips)))

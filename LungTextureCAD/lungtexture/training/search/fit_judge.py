@@ -1,0 +1,197 @@
+"""Training the judge, on nodules and on the finder's own false candidates.
+
+A stack holds only its nodule's slices. So false candidates come from the stacks too, whole scans are cut short as
+often for a nodule as for none, and most nodules are shown pasted into whole lung.
+"""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import affine_grid, binary_cross_entropy_with_logits, grid_sample
+
+from lungtexture.models.runtime import to_array, to_tensor
+from lungtexture.nodules.search.passes import Candidate, Network, find_candidates, patch_axes, peaks
+from lungtexture.nodules.search.settings import SearchSettings
+from lungtexture.nodules.search.volumes import BEYOND_HU, Pyramid, Volume
+from lungtexture.training.fitting import Budget, fit
+from lungtexture.training.muon import Muon
+from lungtexture.training.search.augment import Augmenter, cut_short, turned
+from lungtexture.training.search.hosts import THIN_MM, Host
+from lungtexture.training.search.lesions import overlay, paste
+from lungtexture.training.search.network import SearchNetwork
+from lungtexture.training.search.stock import Stock, draw
+
+log = logging.getLogger(__name__)
+_BATCH = 32
+_RATE, _WEIGHT_DECAY = 3e-3, 0.05
+_SHARES = {"pasted": 0.28, "real": 0.09, "marked": 0.015, "mined": 0.47, "beside": 0.11, "sham": 0.035}
+_LEVEL_SHARES = np.array([0.85, 0.1, 0.05])
+_MINED_A_SCAN, _MINED_LOGIT = 500, -6.0
+_OFF_MARK_MM, _OFF_NODULE_MM = 3, 6
+_MOST_NODULES_OF_A_PATIENT = 3
+"""With more, what lies beside one in its stack may well be another."""
+_MINED_A_STACK = 2
+_EASIEST_WEIGHT, _FIRST_DOUBT = 0.03, 0.3
+_PLACE_SPREAD_MM, _PLACE_SPREAD_DIAMETERS, _SIZE_SPREAD = 0.6, 0.05, 0.15
+_SLAB_CHANCE, _BLIND_CHANCE, _ROTATED_SHARE = 0.07, 0.08, 0.5
+_SMOOTHING = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Spot:
+    """A place to show. Only a `Pyramid` is a whole scan, with surroundings."""
+
+    source: Pyramid | Volume
+    place: np.ndarray
+    diameter_mm: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    detail: np.ndarray
+    surroundings: np.ndarray
+    diameter_mm: float
+    is_nodule: bool
+    mined: int | None = None
+
+
+class Patches:
+    """A false candidate is drawn the more often, the more it looked like a nodule when it was last seen."""
+
+    def __init__(self, stock: Stock, settings: SearchSettings, network: Network, rejected: Sequence[Spot]) -> None:
+        self.stock = stock
+        self.settings = settings
+        self.rng = stock.rng
+        self.augmenter = Augmenter(stock.rng)
+        false = [(host, one) for host in stock.hosts for one in _false_candidates(host, network, settings)]
+        self.mined = [Spot(host.pyramid, one.place, one.diameter_mm) for host, one in false] + list(rejected)
+        self.doubts = np.array([_FIRST_DOUBT / (1 + math.exp(-one.logit)) for _, one in false] + [1] * len(rejected))
+        self.beside = _beside_nodules(stock, network, settings)
+        self.marked = [
+            Spot(host.pyramid, host.marked.places[number], host.marked.diameters_mm[number])
+            for host in stock.hosts
+            for number in np.flatnonzero(host.marked.counts)
+        ]
+        log.info("False candidates: %d in whole scans, %d in stacks", len(self.mined), len(self.beside))
+        lacking = {kind for kind in ("mined", "beside", "marked") if not getattr(self, kind)}
+        self._shares = np.array([0 if kind in lacking else share for kind, share in _SHARES.items()])
+
+    def batch(self, size: int) -> list[_Sample]:
+        samples: list[_Sample] = []
+        while len(samples) < size:
+            if sample := self._draw(list(_SHARES)[draw(self._shares, self.rng)]):
+                samples.append(sample)
+        return samples
+
+    def _draw(self, kind: str) -> _Sample | None:
+        if kind == "mined":
+            number = draw(self.doubts + _EASIEST_WEIGHT, self.rng)
+            return self._sample(self.mined[number], False, mined=number)
+        if kind in ("beside", "marked"):
+            spots = getattr(self, kind)
+            return self._sample(spots[self.rng.integers(len(spots))], kind == "marked")
+        if kind == "real":
+            real = self.stock.real()
+            return real and self._sample(Spot(real.volume, real.place, real.diameter_mm), True)
+        host = self.stock.host()
+        if kind == "sham":
+            drawn = self.stock.sham(host), self.rng.choice(host.sites.places)
+        elif not (drawn := self.stock.nodule(host, draw(_LEVEL_SHARES, self.rng))):
+            return None
+        lesion, place = drawn
+        filling = lesion.placed(place, host.pyramid.own.axes[0])
+        return self._sample(Spot(host.pyramid, place, lesion.diameter_mm), kind == "pasted", filling)
+
+    def _sample(
+        self, spot: Spot, is_nodule: bool, filling: Volume | None = None, mined: int | None = None
+    ) -> _Sample | None:
+        rng = self.rng
+        diameter_mm = spot.diameter_mm * math.exp(rng.normal(0, _SIZE_SPREAD))
+        place = spot.place + rng.normal(0, _PLACE_SPREAD_MM + _PLACE_SPREAD_DIAMETERS * diameter_mm, 3)
+        close, wide = patch_axes(place, diameter_mm, self.settings, self.augmenter.zoom())
+        detail = Volume(spot.source.on(close), close)
+        if filling and is_nodule and paste(detail, filling) is None:
+            return None
+        if filling and not is_nodule:
+            overlay(detail, filling)
+        whole = spot.source.own if isinstance(spot.source, Pyramid) else None
+        if whole and rng.random() > _BLIND_CHANCE:
+            surroundings = Volume(spot.source.on(wide), wide)
+            if filling:
+                overlay(surroundings, filling)
+        else:
+            surroundings = Volume(np.full([axis.count for axis in wide], BEYOND_HU, np.float32), wide)
+        cut = whole and rng.random() < _SLAB_CHANCE
+        if whole and cut:
+            slab = self.augmenter.slab(whole, spot.place)
+            cut_short(detail, slab)
+            cut_short(surroundings, slab)
+        self.augmenter.rescan(detail, surroundings)
+        symmetry = self.augmenter.symmetry(whole is not None and whole.axes[0].step_mm <= THIN_MM and not cut)
+        views = (turned(view.values, *symmetry) for view in (detail, surroundings))
+        return _Sample(next(views), next(views), diameter_mm, is_nodule, None if cut else mined)
+
+
+def fit_judge(
+    network: SearchNetwork,
+    stock: Stock,
+    rejected: Sequence[Spot],
+    settings: SearchSettings,
+    budget: Budget,
+    device: str,
+) -> None:
+    judge = network.to(device, memory_format=torch.channels_last_3d).eval().judge  # type: ignore[call-overload]
+    with torch.no_grad():
+        patches = Patches(stock, settings, lambda *inputs: network(*(one.to(device) for one in inputs)), rejected)
+    judge.train()
+
+    def step_loss() -> Tensor:
+        samples = patches.batch(_BATCH)
+        details = to_tensor(np.stack([sample.detail for sample in samples]), device)
+        surroundings = to_tensor(np.stack([sample.surroundings for sample in samples]), device)
+        _rotate(details, surroundings)
+        sizes = torch.tensor([sample.diameter_mm for sample in samples], dtype=torch.float32, device=device)
+        logits = judge(details[:, None], surroundings[:, None], sizes)
+        for sample, doubt in zip(samples, to_array(logits.sigmoid()), strict=True):
+            if sample.mined is not None:
+                patches.doubts[sample.mined] = (patches.doubts[sample.mined] + doubt) / 2
+        truth = torch.tensor([1 - _SMOOTHING if sample.is_nodule else _SMOOTHING for sample in samples], device=device)
+        return binary_cross_entropy_with_logits(logits, truth)
+
+    fit(judge, Muon(judge.parameters(), _RATE, _WEIGHT_DECAY), step_loss, budget)
+    judge.eval()
+
+
+def _rotate(*views: Tensor) -> None:
+    """Turn the first patches of a batch by any angle."""
+    count = round(_ROTATED_SHARE * len(views[0]))
+    angles = torch.rand(count, device=views[0].device) * math.pi / 2
+    nought = torch.zeros_like(angles)
+    turns = torch.stack([angles.cos(), -angles.sin(), nought, angles.sin(), angles.cos(), nought], dim=1).view(-1, 2, 3)
+    for view in views:
+        grid = affine_grid(turns, list(view[:count].shape), align_corners=False)
+        view[:count] = grid_sample(view[:count], grid, padding_mode="reflection", align_corners=False)
+
+
+def _false_candidates(host: Host, network: Network, settings: SearchSettings) -> list[Candidate]:
+    candidates = find_candidates(host.pyramid, host.lungs, network, settings, _MINED_A_SCAN, _MINED_LOGIT)
+    return [one for one in candidates if host.marked.clear(one.place[None], _OFF_MARK_MM + one.diameter_mm / 4)[0]]
+
+
+def _beside_nodules(stock: Stock, network: Network, settings: SearchSettings) -> list[Spot]:
+    """The finder's likeliest other places in the stacks and cubes, which show the lungs of many more patients."""
+    nodules = Counter(real.patient for real in stock.reals)
+    spots = []
+    for real in stock.reals:
+        if nodules[real.patient] <= _MOST_NODULES_OF_A_PATIENT:
+            places, diameters_mm, logits = peaks(real.volume.with_step(settings.spacing_mm), 0, network, settings)
+            apart = np.linalg.norm(places - real.place, axis=1) > real.diameter_mm + _OFF_NODULE_MM
+            best = np.flatnonzero(apart)[logits[apart].argsort()[-_MINED_A_STACK:]]
+            spots += [Spot(real.volume, places[number], diameters_mm[number]) for number in best]
+    return spots

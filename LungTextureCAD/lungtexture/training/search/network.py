@@ -1,0 +1,91 @@
+"""The finder, the judge, and the network that holds both."""
+
+import torch
+from torch import Tensor, nn
+
+from lungtexture.nodules.search.settings import CELL_VOXELS, LEVELS, MAP_CHANNELS, SearchSettings
+
+_MIDDLE_HU, _SPREAD_HU = -700, 400
+_FIRST_LOGIT = -5.0
+"""Nearly every cell is no nodule."""
+_FOLDED = 8
+_USUAL_MM = 8.0
+
+
+def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: int | None = None) -> nn.Sequential:
+    padding = (kernel - 1) // 2 if padding is None else padding
+    convolution = nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
+
+
+def _folded(hu: Tensor) -> Tensor:
+    """Each 2 x 2 x 2 voxels as channels: full detail at an eighth of the positions."""
+    values = (hu[:, 0] - _MIDDLE_HU) / _SPREAD_HU
+    blocks = values.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
+    return blocks.permute(0, 1, 3, 5, 2, 4, 6).flatten(4).permute(0, 4, 1, 2, 3)
+
+
+class Finder(nn.Module):
+    """Marks nodules of about 2 to 12 voxels, with an answer for each cell."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fine = nn.Sequential(_layer(_FOLDED, 16), _layer(16, 32, CELL_VOXELS // 2, 2))
+        self.level = nn.Linear(LEVELS, 32, bias=False)
+        self.cells = _layer(32, 32)
+        self.wide = nn.Sequential(_layer(32, 48, 2, 2), _layer(48, 48), nn.Conv3d(48, 32, 1))
+        self.head = nn.Sequential(_layer(32, 32), nn.Conv3d(32, MAP_CHANNELS, 1))
+        with torch.no_grad():
+            self.get_parameter("head.1.bias")[0] = _FIRST_LOGIT
+
+    def forward(self, blocks: Tensor, levels: Tensor) -> Tensor:
+        features = self.fine(_folded(blocks)) + self.level(levels)[:, :, None, None, None]
+        features = features + self.cells(features)
+        wide = nn.functional.interpolate(self.wide(features), scale_factor=2.0)
+        maps: Tensor = self.head(features + wide)
+        return maps
+
+
+class Judge(nn.Module):
+    """Says whether the thing in the middle of a patch is a nodule."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.detail = nn.Sequential(
+            _layer(_FOLDED, 24, padding=0),
+            _layer(24, 32, padding=0),
+            _layer(32, 48, 2, 2),
+            _layer(48, 64),
+            _layer(64, 96, padding=0),
+        )
+        self.surroundings = nn.Sequential(_layer(_FOLDED, 16), _layer(16, 32, 2, 2), _layer(32, 48, padding=0))
+        self.size = nn.Linear(1, 96)
+        self.joined = nn.Linear(96 + 48, 96)
+        self.answer = nn.Linear(96, 1)
+
+    def forward(self, details: Tensor, surroundings: Tensor, sizes: Tensor) -> Tensor:
+        seen = [self.detail(_folded(details)), self.surroundings(_folded(surroundings))]
+        features = self.joined(torch.cat([each.mean((2, 3, 4)) for each in seen], dim=1))
+        logits: Tensor = self.answer((features + self.size((sizes[:, None] / _USUAL_MM).log())).relu())
+        return logits[:, 0]
+
+
+class SearchNetwork(nn.Module):
+    """What `search_nodules` runs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.finder = Finder()
+        self.judge = Judge()
+
+    def forward(
+        self, blocks: Tensor, levels: Tensor, details: Tensor, surroundings: Tensor, sizes: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        return self.finder(blocks, levels), self.judge(details, surroundings, sizes)
+
+
+def example_inputs(settings: SearchSettings) -> tuple[Tensor, ...]:
+    """For tracing."""
+    sides = settings.surrounding_voxels, settings.detail_voxels, settings.surrounding_voxels
+    blocks, details, surroundings = (torch.zeros(1, 1, side, side, side) for side in sides)
+    return blocks, torch.eye(LEVELS)[:1], details, surroundings, torch.ones(1)

@@ -1,0 +1,118 @@
+"""What `lungtexture train search` does, once its arguments are parsed."""
+
+import logging
+import math
+import zlib
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from lungtexture.errors import LungTextureError
+from lungtexture.models.manifest import Manifest
+from lungtexture.models.runtime import choose_device, load_network, save_model
+from lungtexture.models.tasks import SEARCH_TASK
+from lungtexture.nodules.search.settings import ARCHITECTURE, NODULE, SearchSettings, search_settings
+from lungtexture.nodules.search.volumes import to_places, windowed_volume
+from lungtexture.scan.geometry import axial_view
+from lungtexture.scan.reading import read_scan
+from lungtexture.training.fitting import Budget, unlike_the_recipe
+from lungtexture.training.nodules.cases import BACKGROUND, NoduleCase
+from lungtexture.training.nodules.sources import Inputs, read_cases
+from lungtexture.training.provenance import Origin, credit_for, patient_of, this_run
+from lungtexture.training.search.fit_finder import fit_finder
+from lungtexture.training.search.fit_judge import Spot, fit_judge
+from lungtexture.training.search.hosts import host_of, variants
+from lungtexture.training.search.network import SearchNetwork, example_inputs
+from lungtexture.training.search.sources import credits_of_series, marked_images, patients_in, read_marks, read_series
+from lungtexture.training.search.stock import Stock
+from lungtexture.training.search.threshold import fitted_threshold
+
+log = logging.getLogger(__name__)
+NAME = "LungTextureCAD nodule search"
+FINDER_STEPS, JUDGE_STEPS = 6000, 6000
+_PATIENTS_PER_TUNING_PATIENT = 8
+_FEWEST_FOR_TUNING = 400
+"""With fewer nodules, all are learnt from and the threshold stays."""
+
+
+def train_search(arguments: Namespace) -> None:
+    finder_steps = FINDER_STEPS if arguments.finder_steps is None else arguments.finder_steps
+    if finder_steps < 0 or not (finder_steps or arguments.start_from):
+        raise LungTextureError("The finder's steps must be above 0, unless --start-from gives a finder to keep.")
+    device = choose_device(arguments.device).kind
+    torch.manual_seed(arguments.seed)
+    rng = np.random.default_rng(arguments.seed)
+    run = this_run(arguments)
+    network, settings, parent = _start(arguments)
+    marks = read_marks(arguments.findings)
+    left_out = patients_in(arguments.leave_out) - set(map(patient_of, arguments.scans))
+    cases = _cases(arguments, left_out)
+    tuning = [case for case in cases if len(cases) >= _FEWEST_FOR_TUNING and is_for_tuning(case.patient)]
+    learnt = [case for case in cases if case not in tuning]
+    rejected = list(_rejected(arguments, left_out, settings))
+    hosts = []
+    for name in arguments.scans:
+        log.info("Reading %s", name)
+        host = host_of(read_series(name, arguments.data), marks.get(name, ()), settings, rng)
+        hosts += variants(host, settings, rng)
+    stock = Stock(hosts, learnt, settings, rng)
+
+    if finder_steps:
+        log.info("Training the finder")
+        fit_finder(network.finder, stock, settings, _budget(arguments, "finder", finder_steps), device)
+    log.info("Training the judge")
+    budget = _budget(arguments, "judge", arguments.steps or JUDGE_STEPS)
+    fit_judge(network, stock, [spot for _, spot in rejected], settings, budget, device)
+    network.to("cpu")
+    if tuning:
+        settings = replace(settings, threshold=fitted_threshold(network, hosts, tuning, settings, rng))
+
+    credits = [*(case.credit or credit_for(case.patient) for case in cases)]
+    credits += credits_of_series(arguments.scans, arguments.findings)
+    patients = [*(case.patient for case in cases), *map(patient_of, arguments.scans), *(name for name, _ in rejected)]
+    origin = Origin(run, credits, patients, parent)
+    manifest = origin.manifest(SEARCH_TASK.key, NAME, ARCHITECTURE, [NODULE], [NODULE], settings)
+    save_model(network, example_inputs(settings), manifest, arguments.out)
+    print(f"Wrote {arguments.out}, which proposes from a score of {settings.threshold}.")
+
+
+def is_for_tuning(patient: str) -> bool:
+    """These patients' nodules set the threshold, and no weight."""
+    return zlib.crc32(patient.encode()) % _PATIENTS_PER_TUNING_PATIENT == 0
+
+
+def _start(arguments: Namespace) -> tuple[SearchNetwork, SearchSettings, Manifest | None]:
+    network = SearchNetwork()
+    if not arguments.start_from:
+        return network, SearchSettings(), None
+    stored, parent = load_network(arguments.start_from, SEARCH_TASK.key)
+    try:
+        network.load_state_dict(stored.state_dict())
+    except RuntimeError as error:
+        raise unlike_the_recipe(arguments.start_from) from error
+    return network, search_settings(parent), parent
+
+
+def _cases(arguments: Namespace, left_out: set[str]) -> list[NoduleCase]:
+    cases = [
+        case
+        for case in read_cases(Inputs(arguments.data))
+        if case.kind != BACKGROUND and case.fold != arguments.hold_out and case.patient not in left_out
+    ]
+    if not cases:
+        raise LungTextureError("There are no nodules to train on. Give a folder of cases with outlines as DATA.")
+    return cases
+
+
+def _rejected(arguments: Namespace, left_out: set[str], settings: SearchSettings) -> Iterator[tuple[str, Spot]]:
+    for patient, image, mark in marked_images(arguments.data, rejected=True):
+        if patient not in left_out:
+            scan = axial_view(read_scan(image)).scan
+            yield patient, Spot(windowed_volume(scan, settings), to_places(scan, mark.point), mark.diameter_mm)
+
+
+def _budget(arguments: Namespace, part: str, steps: int) -> Budget:
+    return Budget(steps, math.inf, arguments.out.with_suffix(f".{part}.checkpoint"))
