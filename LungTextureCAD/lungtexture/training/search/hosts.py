@@ -30,12 +30,15 @@ _SITE_COUNT = 12_000
 _PLEURAL_MM, _PLEURAL_WEIGHT = 4.5, 1.5
 _VESSEL_HU, _VESSEL_WEIGHT = -600, 3
 _THICKENED_MM = 2.4
-_THICKEST_DISEASED_MM = 3.5
+_THICKEST_DISEASED_MM, _DISEASED_CHANCE = 3.5, 0.65
 
 # Diffuse disease
 _PATCH_SCALE_MM = (25, 60)
 _PATCH_FROM = (0.3, 1.2)
 _PATCH_EDGE = (0.15, 0.7)
+_PATCH_CORE, _FADING_VOXELS = 0.25, 3
+_SMALLEST_PATCH_MM3 = 25_000
+"""A smaller patch on its own cannot be told from a non-solid nodule."""
 _PERIPHERAL_MM, _PERIPHERAL_GAIN = (8, 25), (0.3, 1.6)
 _HAZE_SHARE, _MOTTLE_MM, _MOTTLE_UNEVENNESS = (0.15, 0.45), 5, 0.25
 _NET_SCALE_MM, _NET_SHARE, _NET_STEEPNESS = (4, 9), (0.0, 0.55), 3.5
@@ -101,12 +104,12 @@ def host_of(scan: Scan, marks: Sequence[Mark], settings: SearchSettings, rng: Ge
 
 
 def variants(host: Host, settings: SearchSettings, rng: Generator) -> Iterator[Host]:
-    """The scan, the same in thicker slices if it has thin ones, and with patchy pneumonia or fibrosis."""
+    """The scan, the same in thicker slices if it has thin ones, and often with patchy pneumonia or fibrosis."""
     yield host
     if host.slice_mm <= THIN_MM:
         thickened = _thickened(host.pyramid.own, round(_THICKENED_MM / host.slice_mm))
         yield replace(host, pyramid=_compact(thickened, settings))
-    if host.slice_mm <= _THICKEST_DISEASED_MM:
+    if host.slice_mm <= _THICKEST_DISEASED_MM and rng.random() < _DISEASED_CHANCE:
         own = Volume(host.pyramid.own.values.copy(), host.pyramid.own.axes)
         overlay(own, _disease(host, rng))
         unsure = replace(host.marked, counts=np.zeros_like(host.marked.counts))
@@ -156,6 +159,10 @@ def _disease(host: Host, rng: Generator) -> Volume:
     field += rng.uniform(*_PERIPHERAL_GAIN) * Volume(rim, mask.axes).on(fine.axes, beyond=0)
     patches = ramp(field, rng.uniform(*_PATCH_FROM), rng.uniform(*_PATCH_EDGE))
     patches *= Volume(ndimage.binary_dilation(mask.values), mask.axes).on(fine.axes, beyond=0)
+    parts = ndimage.label(patches > _PATCH_CORE)[0]
+    extensive = np.bincount(parts.ravel()) * spacing.prod() >= _SMALLEST_PATCH_MM3
+    extensive[0] = False
+    patches *= ndimage.uniform_filter(extensive[parts].astype(np.float32), _FADING_VOXELS)
     haze = rng.uniform(*_HAZE_SHARE) * (1 + _MOTTLE_UNEVENNESS * smooth_noise(shape, spacing, _MOTTLE_MM, rng))
     lines = ridge(_NET_STEEPNESS * smooth_noise(shape, spacing, rng.uniform(*_NET_SCALE_MM), rng))
     dense = ramp(rough_noise(shape, spacing, _DENSE_SCALE_MM, rng), rng.uniform(*_DENSE_FROM))

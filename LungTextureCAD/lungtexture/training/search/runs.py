@@ -32,7 +32,7 @@ from lungtexture.training.search.threshold import fitted_threshold
 
 log = logging.getLogger(__name__)
 NAME = "LungTextureCAD nodule search"
-FINDER_STEPS, JUDGE_STEPS = 6000, 6000
+FINDER_STEPS, JUDGE_STEPS = 4800, 5000
 _PATIENTS_PER_TUNING_PATIENT = 8
 _FEWEST_FOR_TUNING = 400
 """With fewer nodules, all are learnt from and the threshold stays."""
