@@ -23,12 +23,13 @@ class CohortRow:
 
     @property
     def ok(self) -> bool:
-        return self.cells["status"].lower() == "ok"
+        """Whether it has a result."""
+        return bool(self.cells["output"])
 
     @property
     def folder(self) -> Path:
         """Of its results."""
-        if not (self.ok and self.cells["output"]):
+        if not self.ok:
             raise LungTextureError(_("This scan has no result: {error}").format(error=self.cells.get("error", "")))
         return self.table.parent / self.cells["output"]
 
@@ -48,7 +49,7 @@ class CohortRow:
         """A relative path started where the batch was run, which mostly lies above its results."""
         given = Path(self.cells["input"])
         for start in (*self.table.absolute().parents, Path.cwd()):
-            if self.cells["input"] and os.path.exists(start / given):
+            if os.path.exists(start / given):
                 return start / given
         message = _("{input} was not found. Put the scan back there, or run the batch again where it now lies.")
         raise LungTextureError(message.format(input=given))
@@ -58,7 +59,8 @@ def cohort_rows(place: str | Path) -> list[CohortRow]:
     """Of a batch's folder, or of its table."""
     path = Path(place, COHORT_FILE) if os.path.isdir(place) else Path(place)
     table = parse_table(read_text(path), path.name, [_NEEDED])
-    return [CohortRow({_key(column): unguarded(cell) for column, cell in row.items()}, path) for row in table.rows]
+    rows = ({_key(column): unguarded(cell) for column, cell in row.items()} for row in table.rows)
+    return [CohortRow(cells, path) for cells in rows if cells["input"]]
 
 
 @english()
