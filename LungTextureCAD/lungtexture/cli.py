@@ -10,7 +10,7 @@ from pathlib import Path
 from lungtexture import __version__
 from lungtexture.errors import LungTextureError
 from lungtexture.export.extras import EXTRAS
-from lungtexture.models.tasks import NODULE_TASK, PATTERN_TASK, Task
+from lungtexture.models.tasks import LOBE_TASK, NODULE_TASK, PATTERN_TASK, SEARCH_TASK, Task
 from lungtexture.nodules.fleischner import RISKS
 from lungtexture.nodules.guidelines import GUIDELINE_TITLES
 from lungtexture.nodules.marks import INCOMPLETE_REASONS, SEXES
@@ -91,6 +91,7 @@ def _add_nodules(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="RESULT.csv", help="the table, with columns added")
     parser.add_argument("--image", type=Path, metavar="CT", help="the CT of a table that has no image column")
     parser.add_argument("--lobes", action="store_true", help="also map each scan's lungs, to name each nodule's lobe")
+    _add_model_option(parser, LOBE_TASK)
     _add_nodule_options(parser)
 
 
@@ -105,7 +106,8 @@ def _add_result_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
     parser.add_argument("--no-lobes", action="store_false", dest="lobes", help="leave the lobes out")
     parser.add_argument("--no-search", action="store_false", dest="search", help="propose no nodules")
-    _add_model_option(parser, PATTERN_TASK)
+    for task in (PATTERN_TASK, LOBE_TASK, SEARCH_TASK):
+        _add_model_option(parser, task)
     group = parser.add_argument_group("exports")
     for extra, content in EXTRAS.items():
         group.add_argument(f"--{extra}", action="append_const", const=extra, dest="extras", help=f"write {content}")

@@ -5,25 +5,32 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.anatomy.coverage import lungs_are_cut_off
+from lungtexture.anatomy.lobes.analysis import find_lobes, warm_up_lobes
+from lungtexture.anatomy.lobes.settings import lobe_settings
 from lungtexture.anatomy.plausibility import plainly_shows_lungs
 from lungtexture.errors import LungTextureError
-from lungtexture.follow_up.analysis import Compared, compare, rematch
+from lungtexture.follow_up.analysis import compare, rematch
 from lungtexture.follow_up.checks import check_comparable, days_between
 from lungtexture.i18n import _
+from lungtexture.measurement.corrections import with_lobes
 from lungtexture.measurement.volumes import Conditions, measure_maps
 from lungtexture.models.holder import ModelHolder
 from lungtexture.models.manifest import Manifest, bundled_model, model_file, read_manifest
 from lungtexture.models.runtime import Device, Model
-from lungtexture.models.tasks import NODULE_TASK, PATTERN_TASK, TASKS, Task
+from lungtexture.models.tasks import LOBE_TASK, NODULE_TASK, PATTERN_TASK, SEARCH_TASK, TASKS, Task
 from lungtexture.nodules.analysis import read_nodule, warm_up_nodules
 from lungtexture.nodules.clicks import Click, as_click, clicks_in
 from lungtexture.nodules.cube import check_inside, cube_of
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.nodules.marks import ScanMarks
 from lungtexture.nodules.result import NoduleResult
+from lungtexture.nodules.search.analysis import search_nodules, warm_up_search
+from lungtexture.nodules.search.result import SearchResult
+from lungtexture.nodules.search.settings import search_settings
 from lungtexture.patterns.analysis import map_patterns, stage, warm_up_patterns
 from lungtexture.patterns.classes import HONEYCOMBING
 from lungtexture.patterns.overlay import split
@@ -32,7 +39,7 @@ from lungtexture.patterns.result import PatternResult
 from lungtexture.patterns.segmenter import Progress, segmenter_settings
 from lungtexture.patterns.slice_classifier import SLICE_CLASSIFIER, classifier_settings, label_whole_slices
 from lungtexture.reading import ReaderNotes, Reading
-from lungtexture.reading.marking import mended, with_clicks, with_judged
+from lungtexture.reading.marking import Matches, mended, with_clicks, with_compared, with_judged
 from lungtexture.scan.points import points_of_scan, read_points
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
@@ -40,6 +47,8 @@ from lungtexture.scan.sources import Input
 
 Points = Iterable[ArrayLike | Click] | str | Path
 
+PATTERNS_MAPPED, LOBES_FOUND = 0.55, 0.7
+"""About the share of the time of one scan that has passed by then."""
 SCAN_READ, PRIOR_READ = 0.35, 0.7
 """About the share of the time of a follow-up that has passed by then."""
 LUNGS_FOUND = 0.1
@@ -52,7 +61,12 @@ def _check_pattern_model(manifest: Manifest) -> object:
     return segmenter_settings(manifest)
 
 
-_CHECKS: dict[Task, Callable[[Manifest], object]] = {PATTERN_TASK: _check_pattern_model, NODULE_TASK: cube_of}
+_CHECKS: dict[Task, Callable[[Manifest], object]] = {
+    PATTERN_TASK: _check_pattern_model,
+    NODULE_TASK: cube_of,
+    LOBE_TASK: lobe_settings,
+    SEARCH_TASK: search_settings,
+}
 
 
 class Engine:
@@ -63,9 +77,9 @@ class Engine:
 
     Args:
         device: "cpu", "cuda", or "auto" for a GPU if a trial run on it succeeds.
-        models: `pattern_model` and `nodule_model`, each the path of a .pt file with its manifest beside it. By
-            default the bundled ones; `nodule_model="paper"` is the nodule paper's network. A model file is code: take
-            one only from a source that you trust.
+        models: `pattern_model`, `nodule_model`, `lobe_model` and `search_model`, each the path of a .pt file with its
+            manifest beside it. By default the bundled ones; `nodule_model="paper"` is the nodule paper's network. A
+            model file is code: take one only from a source that you trust.
     """
 
     def __init__(self, device: str = "auto", **models: str | Path | None) -> None:
@@ -149,14 +163,39 @@ class Engine:
         self, reading: Reading, lobes: bool = True, search: bool = True, progress: Progress | None = None
     ) -> Reading:
         """With the patterns, the lobes and the search, as far as the reading lacks them. All that it has stays."""
-        return replace(reading, mapped=reading.mapped or self.analyze(reading.scan, progress))
+        tell = progress or _ignore
+        scan = reading.scan
+        mapped = reading.mapped or self.analyze(scan, stage(tell, 0, PATTERNS_MAPPED if lobes or search else 1))
+        if lobes and mapped.lobes is None:
+            mapped = self.find_lobes(scan, mapped)
+        found = reading.search
+        if search and found is None:
+            found = self.search(scan, mapped.lungs, stage(tell, LOBES_FOUND, 1))
+        tell(1)
+        return replace(reading, mapped=mapped, search=found)
 
     def analyze(self, scan: Scan, progress: Progress | None = None) -> PatternResult:
-        """The first half of `read`: lungs, patterns and their figures, with no regard to nodules."""
+        """The first step of `read`: lungs, patterns and their figures, with no regard to nodules."""
         return self._holder.retrying(lambda: self._analyze(scan, progress or _ignore))
 
+    def find_lobes(self, scan: Scan, mapped: PatternResult) -> PatternResult:
+        """The result with its lobes and their figures, or with the reason why a lung's cannot be told."""
+        quality = mapped.figures.quality
+        lobes = self._holder.retrying(lambda: find_lobes(scan, mapped.lungs, self.model(LOBE_TASK), quality))
+        return with_lobes(scan, mapped, lobes)
+
+    def search(
+        self, scan: Scan, lungs: np.ndarray, progress: Progress | None = None, threshold: float | None = None
+    ) -> SearchResult:
+        """Propose nodules in the `lungs`, a map on the scan's grid. `threshold` stands for the model's least score."""
+        read = partial(self.read_nodule, scan)
+        tell = progress or _ignore
+        return self._holder.retrying(
+            lambda: search_nodules(scan, lungs, self.model(SEARCH_TASK), read, tell, threshold)
+        )
+
     def read_nodule(self, scan: Scan, point: ArrayLike, force: bool = False) -> NoduleResult:
-        """The second half of `read`: the nodule at one LPS point, in mm."""
+        """The nodule at one LPS point, in mm."""
         return self._holder.retrying(lambda: read_nodule(scan, point, self.model(NODULE_TASK), force))
 
     def compare(
@@ -166,27 +205,42 @@ class Engine:
         days: int | None = None,
         same_patient: bool = False,
         progress: Progress | None = None,
+        matches: Matches = (),
     ) -> Reading:
         """The reading with its comparison. The prior's nodules that are still there become its findings too.
 
+        `matches` are the reader's, as for `rematch`.
         Raises `DaysNeededError` without dates and `days`, and `WordNeededError` where it needs `same_patient`.
         """
         compared = compare(reading.study, prior.study, self.read_nodule, days, same_patient, progress)
-        return _with_compared(reading, compared)
+        result = with_compared(reading, compared)
+        if not matches:
+            return result
+        # What was carried over by a match that the reader has now mended must not stay behind.
+        comparison = mended(result, matches)
+        named = {mend.nodule_id for mend in comparison.mends}
+        for point in result.marked_points[len(reading.nodules) :]:
+            if point.findings.id in named:
+                reading = reading.with_nodule(point.result, point.name)
+        return self.rematch(replace(reading, comparison=comparison))
 
-    def rematch(self, reading: Reading, matches: Iterable[tuple[str | None, str | None]] = ()) -> Reading:
+    def rematch(self, reading: Reading, matches: Matches = ()) -> Reading:
         """Bring a comparison up to date with the reading's nodules, without registering again.
 
         `matches` are the reader's: the names of a nodule and of the prior's that it is. Without the second it is new,
         and without the first gone.
         """
         comparison = mended(reading, matches)
-        return _with_compared(reading, rematch(reading.study, comparison, self.read_nodule))
+        return with_compared(reading, rematch(reading.study, comparison, self.read_nodule))
 
     def warm_up(self, lobes: bool = True, search: bool = True) -> None:
         """Load the models and run them once, so that the first request is as quick as the next."""
         self._holder.retrying(lambda: warm_up_patterns(self._segmenter(), self._holder.batch))
         self._holder.retrying(lambda: warm_up_nodules(self.model(NODULE_TASK)))
+        if lobes:
+            self._holder.retrying(lambda: warm_up_lobes(self.model(LOBE_TASK)))
+        if search:
+            self._holder.retrying(lambda: warm_up_search(self.model(SEARCH_TASK)))
 
     def model(self, task: Task) -> Model:
         """The model that serves a task, loaded on the engine's device."""
@@ -246,12 +300,6 @@ def _check_pair(scan: Scan, prior: Scan, patterns: bool, days: int | None, same_
     days_between(scan, prior, days)
     if not same_patient:
         check_comparable(scan, prior)
-
-
-def _with_compared(reading: Reading, compared: Compared) -> Reading:
-    for nodule in compared.carried:
-        reading = reading.with_nodule(nodule)
-    return replace(reading, comparison=compared.comparison)
 
 
 def _named(clicks: list[Click], names: Sequence[str]) -> list[Click]:

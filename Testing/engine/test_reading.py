@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from ct_files import ct_slices, strided, write_series, write_volume
 from pydicom.uid import UID
 from true_reading import true_reading, with_origin
 
-from lungtexture import GuidelineChoice, LungTextureError, Reading, read_scan
+from lungtexture import Engine, GuidelineChoice, LungTextureError, Reading, read_scan
 from lungtexture.anatomy import regions
 from lungtexture.export.dicom import write_dicom
 from lungtexture.export.findings import findings_text
@@ -21,6 +22,7 @@ from lungtexture.export.report import report_html
 from lungtexture.export.results import write_results
 from lungtexture.export.rows import nodule_rows
 from lungtexture.measurement import counting
+from lungtexture.models.runtime import load_model
 from lungtexture.nodules.result import REJECTED
 from lungtexture.patterns.classes import GROUND_GLASS
 
@@ -35,14 +37,25 @@ def reading(phantom):
 def test_the_manuals_example_runs(phantom, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_volume(strided(phantom.scan, (2, 2, 2)), tmp_path / "ct.nrrd")
+    complete, whole = Engine.complete, []
+
+    def once(engine, given, *steps):
+        """The examples all read the same scan. Only the likeliest proposal is kept, since each is followed up."""
+        whole[:] = whole or [complete(engine, given, *steps)]
+        search = replace(whole[0].search, proposals=whole[0].search.proposals[:1])
+        return given if given.mapped else replace(given, mapped=whole[0].mapped, search=search)
+
+    monkeypatch.setattr(Engine, "complete", once)
+    monkeypatch.setattr("lungtexture.models.holder.load_model", cache(load_model))
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text("utf-8"), re.DOTALL):
         exec(example, {})
-    assert "N1 solid" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "N1 right" in printed and "N1 stable" in printed
     assert "The pattern map was edited" in (tmp_path / "results" / "findings.txt").read_text("utf-8")
 
 
 def test_a_reading_is_measured_and_exported_without_torch():
-    script = "import sys, lungtexture.export.results; from lungtexture import Reading; print('torch' in sys.modules)"
+    script = "import sys, lungtexture.export.saved; from lungtexture import Reading; print('torch' in sys.modules)"
     run = subprocess.run([sys.executable, "-c", script], cwd=ROOT / "LungTextureCAD", capture_output=True, text=True)
     assert run.stdout.strip() == "False", run.stderr
 

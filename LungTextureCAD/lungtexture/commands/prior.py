@@ -62,8 +62,7 @@ class Prior:
         earlier = engine.complete(earlier, options.lobes, options.search)
         earlier = with_clicks(earlier, clicks, partial(engine.read_nodule, earlier.scan), options.force)
         with _naming_options():
-            reading = engine.compare(reading, earlier, options.days, options.same_patient)
-        return engine.rematch(reading, self.matches) if self.matches else reading
+            return engine.compare(reading, earlier, options.days, options.same_patient, matches=self.matches)
 
 
 def _source(ct: Path, series: str | None) -> Source:

@@ -20,4 +20,4 @@ PATTERN_TASK = Task("patterns", "pattern_model")
 NODULE_TASK = Task("nodules", "nodule_model")
 SEARCH_TASK = Task("search", "search_model")
 LOBE_TASK = Task("lobes", "lobe_model")
-TASKS = {task.key: task for task in (PATTERN_TASK, NODULE_TASK)}
+TASKS = {task.key: task for task in (PATTERN_TASK, NODULE_TASK, LOBE_TASK, SEARCH_TASK)}

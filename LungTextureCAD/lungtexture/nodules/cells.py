@@ -1,6 +1,7 @@
 """The cells of a points table in which the reader says something, however they are spelled."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -83,7 +84,7 @@ def _one_of(choices: tuple[str, ...], cell: str, column: str) -> str | None:
 
 
 def letters(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell.lower())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", cell).lower())
 
 
 PARSERS: dict[str, Callable[[str, str], Any]] = {each.name: _yes_or_no for each in fields(Overrides)} | {

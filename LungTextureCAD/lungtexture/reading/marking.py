@@ -1,11 +1,12 @@
 """The reader's points, verdicts and matches, from a script or a table, added to a reading."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from lungtexture.errors import LungTextureError
 from lungtexture.follow_up.comparison import Comparison
 from lungtexture.follow_up.match import Mend
+from lungtexture.follow_up.matching import Compared
 from lungtexture.follow_up.study import Study
 from lungtexture.i18n import _
 from lungtexture.nodules.clicks import Click
@@ -16,6 +17,8 @@ from lungtexture.reading.reading import Reading
 
 Read = Callable[[Point, bool], NoduleResult]
 """Reads the nodule at a point, if told so even where the model sees none."""
+Matches = Sequence[tuple[str | None, str | None]]
+"""Each is the name of a nodule and that of the prior's. Without the second it is new, and without the first gone."""
 
 
 def with_clicks(reading: Reading, clicks: Iterable[Click], read: Read, force: bool = False) -> Reading:
@@ -55,8 +58,14 @@ def result_of(click: Click, reading: Reading, read: Read, force: bool = False) -
     return click.applied_to(click.among(reading.search.proposals if reading.search else ()) or read(click.point, True))
 
 
-def mended(reading: Reading, matches: Iterable[tuple[str | None, str | None]]) -> Comparison:
-    """Its comparison with the reader's matches, each the name of a nodule and that of the prior's, or None."""
+def with_compared(reading: Reading, compared: Compared) -> Reading:
+    for nodule in compared.carried:
+        reading = reading.with_nodule(nodule)
+    return replace(reading, comparison=compared.comparison)
+
+
+def mended(reading: Reading, matches: Matches) -> Comparison:
+    """Its comparison, with the reader's matches among its mends."""
     comparison = reading.comparison
     if comparison is None:
         raise LungTextureError(_("This reading has not been compared with a prior."))
