@@ -1,8 +1,4 @@
 import json
-import os
-import shutil
-import subprocess
-import sysconfig
 from dataclasses import replace
 
 import highdicom as hd
@@ -10,16 +6,18 @@ import numpy as np
 import pydicom
 import pytest
 from ct_files import PATIENT_NAME, ct_slices, enhanced, reoriented, strided, write_series
+from dicom_objects import assert_valid, by_meaning, export, groups_in, part_of, run, value_of
 from true_reading import true_reading, with_honeycombing, with_origin
 
 from lungtexture.errors import LungTextureError
 from lungtexture.export.dicom import write_dicom
+from lungtexture.measurement.table import ILD_EXTENT, UNSMOOTHED_LAA_950
 from lungtexture.nodules.marks import Overrides, ScanMarks
 from lungtexture.nodules.result import Cavity
 from lungtexture.patterns.classes import PATTERNS
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.reading import read_scan
-from lungtexture.scan.scan import Scan, ScanOrigin
+from lungtexture.scan.scan import Scan
 from lungtexture.scan.volume_files import read_volume
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
@@ -49,25 +47,6 @@ def exported(reading, tmp_path_factory):
     return slices, *export(reading, slices, tmp_path_factory.mktemp("dicom"))
 
 
-def export(reading, slices, folder):
-    files = list(write_series(slices, folder / "ct").iterdir())
-    files *= int(slices[0].get("NumberOfFrames", 1))  # Slicer may name a file once for each of its frames.
-    return write_dicom(with_origin(reading, ScanOrigin(dicom_files=tuple(files))), folder / "out")
-
-
-def run(program, *arguments):
-    path = shutil.which(program, path=os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]))
-    if path is None:
-        pytest.skip(f"{program} is not installed")
-    return subprocess.run([path, *map(str, arguments)], capture_output=True, text=True, errors="replace", check=False)
-
-
-def assert_valid(*paths):
-    for path in paths:
-        checked = run("dciodvfy", path)
-        assert [line for line in checked.stderr.splitlines() if line.startswith(("Error", "Abort"))] == []
-
-
 def segment_points(path, label):
     """The LPS centres of a segment's voxels."""
     seg = hd.seg.segread(path)
@@ -88,15 +67,18 @@ def as_set(points):
     return set(map(tuple, points.round(1)))
 
 
-def test_both_objects_are_valid_and_join_the_study(exported):
-    slices, seg_path, sr_path = exported
+@pytest.mark.parametrize("first", [1, 3], ids=["lungs", "nodules"])
+def test_both_objects_are_valid_and_join_the_study(exported, first):
+    slices, seg_path, sr_path = exported[0], *exported[first : first + 2]
     assert_valid(seg_path, sr_path)
     seg, report = pydicom.dcmread(seg_path), pydicom.dcmread(sr_path)
     assert seg.StudyInstanceUID == report.StudyInstanceUID == slices[0].StudyInstanceUID
     assert seg.FrameOfReferenceUID == slices[0].FrameOfReferenceUID
     assert seg.PatientName == report.PatientName == PATIENT_NAME
     referenced = {item.ReferencedSOPInstanceUID for item in seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence}
-    assert referenced == {dataset.SOPInstanceUID for dataset in slices}
+    (library,) = part_of(sr_path, "Image Library")
+    images = [item.ReferencedSOPSequence[0] for item in library.ContentSequence if item.ValueType == "IMAGE"]
+    assert referenced == {image.ReferencedSOPInstanceUID for image in images} == {one.SOPInstanceUID for one in slices}
 
 
 def test_the_readers_marks_and_the_limits_of_a_size_are_in_the_report(reading, tmp_path):
@@ -109,36 +91,37 @@ def test_the_readers_marks_and_the_limits_of_a_size_are_in_the_report(reading, t
     marks = ScanMarks(other_finding="goitre", age=62, sex="male", family_history=False, emphysema=False)
     paths = export(replace(reading, mapped=None, nodules=nodules, marks=marks), ct_slices(reading.scan), tmp_path)
     assert_valid(*paths)
-    summary, cavitary, mass = (
-        {item.ConceptNameCodeSequence[0].CodeMeaning: str(item) for item in reversed(group.ContentSequence)}
-        for group in pydicom.dcmread(paths[1]).ContentSequence[-1].ContentSequence
+    assert [path.name for path in paths] == ["seg.dcm", "sr.dcm"]
+    cavitary, mass, _core = groups_in(paths[1], "Imaging Measurements").values()
+    assert (
+        value_of(by_meaning(part_of(paths[1], "Qualitative Evaluations"))["Lung-RADS v2022 category"])
+        == "Lung-RADS 4BS"
     )
-    assert "Lung-RADS 4BS" in summary["Lung-RADS v2022 category"]
     assert b"the model saw no nodule here" in paths[1].read_bytes()
     assert {"Greatest thickness of the wall", "Brock probability of cancer", "Limit of the scan"} <= cavitary.keys()
-    assert "Volume" not in cavitary and "'Spiculated'" in cavitary["Nodule margin"]
-    assert "'Mass'" in mass["Finding"] and not {"Long axis", "Volume"} & mass.keys()
+    assert "Volume" not in cavitary and value_of(cavitary["Nodule margin"]) == "Spiculated"
+    assert value_of(mass["Finding"]) == "Mass" and value_of(mass["Diameter"]) == 40
+    assert not {"Long axis", "Short axis", "Volume"} & mass.keys()
 
 
 def test_dcmqi_reads_every_segment_back_voxel_for_voxel(reading, exported, tmp_path):
-    assert run("segimage2itkimage", "--inputDICOM", exported[1], "--outputDirectory", tmp_path).returncode == 0
     scan, result = reading.scan, reading.patterns
     masks = [on_grid(nodule.mask, scan.affine, scan.voxels.shape) for nodule in reading.nodules]
-    expected = [result.lungs == 1, result.lungs == 2, *(result.patterns == value for value in (1, 2, 3, 4, 6))]
-    expected += [masks[0] > 0, masks[1] > 0, masks[1] == 2, masks[2] > 0]
-    for number, voxels in enumerate(expected, start=1):
-        read = read_volume(tmp_path / f"{number}.nrrd")
-        assert np.array_equal(on_grid(read, scan.affine, voxels.shape) > 0, voxels)
-    segments = [
-        item for group in json.loads((tmp_path / "meta.json").read_bytes())["segmentAttributes"] for item in group
-    ]
-    codes = [segment["SegmentedPropertyTypeCodeSequence"]["CodeValue"] for segment in segments]
+    of_lungs = [result.lungs == 1, result.lungs == 2, *(result.patterns == value for value in (1, 2, 3, 4, 6))]
+    codes = []
+    for path, expected in ((exported[1], of_lungs), (exported[3], [*(mask > 0 for mask in masks), masks[1] == 2])):
+        assert run("segimage2itkimage", "--inputDICOM", path, "--outputDirectory", tmp_path).returncode == 0
+        for number, voxels in enumerate(expected, start=1):
+            read = read_volume(tmp_path / f"{number}.nrrd")
+            assert np.array_equal(on_grid(read, scan.affine, voxels.shape) > 0, voxels)
+        groups = json.loads((tmp_path / "meta.json").read_bytes())["segmentAttributes"]
+        codes += [segment["SegmentedPropertyTypeCodeSequence"]["CodeValue"] for group in groups for segment in group]
     assert codes == ["39607008"] * 2 + [p.code[0] for p in PATTERNS if p.value != 5] + ["27925004"] * 4
 
 
 def test_the_report_holds_the_figures_and_their_marks(reading, exported):
-    report = hd.sr.srread(exported[2]).content
-    groups = {group.tracking_identifier: group for group in report.get_volumetric_roi_measurement_groups()}
+    reports = [hd.sr.srread(path).content for path in exported[2::2]]
+    groups = {g.tracking_identifier: g for report in reports for g in report.get_volumetric_roi_measurement_groups()}
     fibrosis, nodule = groups["Fibrosis (checked only on simulation)"], groups["N2 part-solid nodule"]
     volume = reading.patterns.figures.regions["whole"].ml["fibrosis"]
     assert fibrosis.get_measurements()[0].value == pytest.approx(volume)
@@ -147,16 +130,17 @@ def test_the_report_holds_the_figures_and_their_marks(reading, exported):
     assert nodule.get_measurements()[0].value == pytest.approx(reading.nodules[1].findings.diameter_mm, abs=1e-3)
     assert nodule.get_qualitative_evaluations()[0].value.value == "RID50152"
     assert nodule.tracking_uid == reading.nodules[1].findings.id
-    tracked = {segment.SegmentLabel: segment.TrackingUID for segment in pydicom.dcmread(exported[1]).SegmentSequence}
+    tracked = {segment.SegmentLabel: segment.TrackingUID for segment in pydicom.dcmread(exported[3]).SegmentSequence}
     assert [label for label, uid in tracked.items() if uid == nodule.tracking_uid] == ["N2 part-solid nodule"]
-    others = {group.tracking_identifier: group for group in report.get_image_measurement_groups()}
-    assert others["Micronodules"].get_measurements() == []
-    assert others["Micronodules"].get_qualitative_evaluations()[0].value.meaning == "Not assessed"
+    core = groups_in(exported[4], "Imaging Measurements")["N2 solid part"]
+    assert value_of(core["Long axis"]) == pytest.approx(reading.nodules[1].findings.solid_diameter_mm, abs=1e-3)
+    unassessed = groups_in(exported[2], "Further measurements")["Micronodules"]
+    assert "Volume" not in unassessed and value_of(unassessed["Evidence for the model"]) == "Not assessed"
 
 
 def test_honeycombing_and_the_limits_of_the_scan_reach_both_objects(reading, tmp_path):
     scan = replace(reading.scan, info=replace(reading.scan.info, lossy=True))
-    marked = with_honeycombing(replace(reading, scan=scan))
+    marked = with_honeycombing(replace(reading, scan=scan, nodules=(), nodule_names=()))
     seg_path, sr_path = export(marked, ct_slices(scan, LossyImageCompression="01"), tmp_path)
     label, whole = "Honeycombing (checked only on simulation)", marked.patterns.figures.regions["whole"]
     expected = scan.to_world(np.argwhere(marked.patterns.honeycombing)[:, ::-1])
@@ -167,11 +151,12 @@ def test_honeycombing_and_the_limits_of_the_scan_reach_both_objects(reading, tmp
     (group,) = (group for group in report.get_volumetric_roi_measurement_groups() if group.tracking_identifier == label)
     assert (group.finding_type.value, group.finding_type.scheme_designator) == ("112106", "DCM")
     assert group.get_measurements()[1].value == pytest.approx(whole.honeycombing_percent, abs=1e-3)
-    summary = report.get_image_measurement_groups()[0]
-    values = {measurement.name.value: measurement.value for measurement in summary.get_measurements()}
+    summary = groups_in(sr_path, "Further measurements")["Summary"]
+    values = [value_of(summary[each.code[2]]) for each in (ILD_EXTENT, UNSMOOTHED_LAA_950)]
     unsmoothed = marked.patterns.figures.densitometry.laa950_unsmoothed_percent
-    assert [values["ILD"], values["LAA950RAW"]] == pytest.approx([whole.ild_percent, unsmoothed], abs=1e-3)
-    assert [mark.value.value for mark in summary.get_qualitative_evaluations()] == ["LUNGRADS4A", "GAPS", "LOSSY"]
+    assert values == pytest.approx([whole.ild_percent, unsmoothed], abs=1e-3)
+    limits = [value_of(item) for item in part_of(sr_path, "Qualitative Evaluations") if item.ValueType == "CODE"]
+    assert limits == ["Gaps between slices", "Lossy compression"]
     assert_valid(seg_path, sr_path)
 
 
@@ -190,6 +175,8 @@ def test_labels_land_on_the_sources_slices_however_the_ct_was_loaded(reading, tm
         affine = reading.scan.affine.copy()
         affine[1:3, 1] = 1.6, 1.2
         reading = replace(reading, scan=Scan(reading.scan.voxels, affine), nodules=(), nodule_names=())
+    elif form != "moved":
+        reading = replace(reading, nodules=(), nodule_names=())
     source, expected = reading.scan, fibrosis_points(reading)
     if form == "flipped":
         source = reoriented(source, (0, 2, 1), (-1, -1, 1))
@@ -206,7 +193,8 @@ def test_labels_land_on_the_sources_slices_however_the_ct_was_loaded(reading, tm
 
 
 def test_a_resampled_copy_is_exported_on_the_original_grid(phantom, reading, tmp_path):
-    seg, _ = export(true_reading(phantom, (2, 1, 1)), ct_slices(strided(phantom.scan, (4, 2, 2))), tmp_path)
+    finer = replace(true_reading(phantom, (2, 1, 1)), nodules=())
+    seg, _ = export(finer, ct_slices(strided(phantom.scan, (4, 2, 2))), tmp_path)
     assert as_set(segment_points(seg, "Fibrosis (checked only on simulation)")) == as_set(fibrosis_points(reading))
 
 

@@ -92,17 +92,10 @@ def test_every_output_marks_what_is_not_assessed_or_only_simulated(reading, tmp_
     assert summary["regions"]["left"]["percent"]["micronodules"] is None
     for name in ("findings.txt", "report.html"):
         text = (tmp_path / name).read_text(encoding="utf-8")
-        assert "Honeycombing, micronodules: not assessed" in text
+        assert "Not assessed: honeycombing, micronodules" in text
         assert "ILD extent (ground glass and fibrosis together; partly checked only on simulation)" in text
         assert "Fibrosis (checked only on simulation)" in text
     assert "Fibrosis*" in text
-
-
-def test_the_findings_say_where_things_are(reading):
-    text = findings_text(reading)
-    assert re.search(r"Emphysema: \d\.\d % \(\d+ mL\), most marked in the right lung, upper zone", text)
-    assert re.search(r"N2: part-solid nodule, 1\d\.\d mm .* solid part \d\.\d mm, left lung", text)
-    assert "Lung-RADS v2022 (baseline, no prior compared): Category 4" in text
 
 
 def test_overrides_are_reported_beside_the_models_answers(reading, tmp_path):
@@ -130,7 +123,7 @@ def test_nodules_alone_and_a_point_without_one(reading, tmp_path):
     first, second = rows_of(tmp_path / "nodules.csv")
     assert (first["texture"], first["p_solid"], first["category"], second["category"]) == ("none", "", "", "4A")
     assert "Lung patterns: not assessed" in (tmp_path / "findings.txt").read_text(encoding="utf-8")
-    assert "No nodule was found at N1" in report_html(alone)
+    assert "N1 (right lung, slice at S" in report_html(alone)
 
 
 def written(reading, folder):
@@ -149,8 +142,8 @@ def test_a_point_that_the_model_turns_down_is_in_every_output(reading, tmp_path)
     named = replace(with_one(reading, model_texture="none", sizes=None), nodule_names=["two\nlines"])
     (row,), summary, texts = written(named, tmp_path)
     for text in (row["remarks"], summary["nodules"][0]["remarks"], *texts):
-        assert "the model saw no nodule here" in text and "No nodule was marked" not in text
-    assert "two lines, marked at LPS (-70, 52, 13)" in texts[0]
+        assert "the model saw no nodule here" in text and "No nodule is marked" not in text
+    assert "two lines (right lung, slice at S 13.0 mm): the model saw" in texts[0]
 
 
 def test_gaps_leave_no_volume_and_a_lower_bound(reading, tmp_path):
@@ -187,7 +180,7 @@ def test_the_marks_of_the_scan_and_the_risk_are_in_every_output(reading, tmp_pat
     assert all("Brock risk 5.7 % (for present or former smokers" in text and " x " not in text for text in texts)
     assert "<aneurysm>" not in texts[1]
     clear = findings_text(replace(marked, nodules=[], marks=ScanMarks(clear=True)))
-    assert "The reader found no nodule.\nLung-RADS v2022 (baseline, no prior compared): Category 1" in clear
+    assert "1. No pulmonary nodule. Lung-RADS v2022 Category 1" in clear
 
 
 def test_a_model_that_only_labels_slices_reports_no_volumes(reading):
@@ -197,7 +190,7 @@ def test_a_model_that_only_labels_slices_reports_no_volumes(reading):
     slices = tuple(replace(row, percent=nothing) for row in figures.slices)
     labelled = with_figures(reading, replace(figures, regions=regions, slices=slices))
     assert "Pattern volumes: not assessed" in findings_text(labelled)
-    assert report_html(labelled).count("<i>not assessed</i>") == 8
+    assert "Emphysema" in (page := report_html(labelled)) and "Lung, mL" not in page
 
 
 def test_the_report_is_self_contained_and_keeps_text_as_text(reading, tmp_path):

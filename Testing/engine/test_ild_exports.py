@@ -45,7 +45,7 @@ def rows_of(path):
 
 
 def run(*arguments):
-    assert main([*map(str, arguments), "--device", "cpu"]) == 0
+    assert main([*map(str, arguments), "--device", "cpu", "--no-search", "--no-lobes"]) == 0
 
 
 def totals_in(folder):

@@ -10,6 +10,7 @@ from dataclasses import replace
 from lungtexture.anatomy.body import TISSUE_ABOVE_HU, outside_body
 from lungtexture.anatomy.chest import Chest, coarse_chest
 from lungtexture.errors import ImpossibleLungsError, NoLungsError
+from lungtexture.i18n import _
 from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
 
@@ -40,28 +41,29 @@ in twenty falls under the second."""
 LEAST_BALANCE = 0.72
 """A lung that is smaller still has lost volume, which hides where the heart lies."""
 
-_USE_DICOM = "Use the original DICOM series"
-
 
 def check_lungs(chest: Chest) -> None:
     """Refuse what cannot be lungs, whichever way round the patient lies."""
     if not chest.lung.any():  # A tip between two coarse slices.
         return
     if chest.field_mm >= BODY_FIELD_MM and not _lie_in_a_chest(chest):
-        raise NoLungsError("No lungs were found in this scan, only air outside a chest. Choose a CT of the chest.")
+        raise NoLungsError(_("No lungs were found in this scan, only air outside a chest. Choose a CT of the chest."))
     height, depth, width = chest.size_mm
     too_large = any(size > limit for size, limit in zip(chest.size_mm, LARGEST_MM, strict=True))
     if too_large or (chest.shows_both_lungs and chest.holds_whole_lungs and height < FLATTEST * width):
-        raise ImpossibleLungsError(
-            f"These lungs would be {width:.0f} mm wide, {depth:.0f} mm deep and {height:.0f} mm high, which no "
-            f"person's are: the voxel size in the header is wrong. {_USE_DICOM}, or correct the spacing."
+        message = _(
+            "These lungs would be {width:.0f} mm wide, {depth:.0f} mm deep and {height:.0f} mm high, which no "
+            "person's are: the voxel size in the header is wrong. "
+            "Use the original DICOM series, or correct the spacing."
         )
+        raise ImpossibleLungsError(message.format(width=width, depth=depth, height=height))
     if _is_upside_down(chest):
-        raise ImpossibleLungsError(
+        message = _(
             "This scan is upside down: the lungs' apex lies towards the feet, so zones would be wrong and sides a "
-            f"guess. {_USE_DICOM}, or convert it again with its slices in order. If the DICOM is upside down too, "
-            "head first and feet first were mixed up at the scanner: have its orientation corrected."
+            "guess. Use the original DICOM series, or convert it again with its slices in order. If the DICOM is "
+            "upside down too, head first and feet first were mixed up at the scanner: have its orientation corrected."
         )
+        raise ImpossibleLungsError(message)
 
 
 def plainly_shows_lungs(scan: Scan) -> bool:
@@ -89,10 +91,11 @@ def lies_turned(chest: Chest, from_dicom: bool = False) -> bool:
     turned = chest.turned()
     needed = SURELY_LEFT_FROM if is_long else SLAB_MIRRORED_BELOW
     if has_heart_on_right(turned) or (not from_dicom and turned.heart_and_aorta_left < needed):
-        raise ImpossibleLungsError(
+        message = _(
             "This scan is mirrored, or may be: the spine lies in front, and turning it would not put the heart "
-            f"plainly on the left. {_USE_DICOM}, or convert it again with its orientation."
+            "plainly on the left. Use the original DICOM series, or convert it again with its orientation."
         )
+        raise ImpossibleLungsError(message)
     return True
 
 

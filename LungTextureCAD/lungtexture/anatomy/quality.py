@@ -7,11 +7,12 @@ import numpy as np
 from lungtexture.anatomy.air import calibration_gain, pixel_blocks
 from lungtexture.anatomy.chest import Chest
 from lungtexture.anatomy.plausibility import has_heart_on_right, shows_whole_pair
+from lungtexture.i18n import _, later, translated
 from lungtexture.scan.gaps import find_gaps
 from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
 
-HEADING = "Scan quality:"
+HEADING = later._("Scan quality:")
 THICKEST_SLICE_MM = 2.5
 """Thicker slices give a nodule of 5 mm fewer than two sections."""
 NOISY_ABOVE_HU = 40.0
@@ -49,30 +50,30 @@ class ScanQuality:
     def remarks(self) -> tuple[str, ...]:
         remarks = []
         if self.turned:
-            remarks.append("read turned by 180° (the header has the spine in front, so sides follow the anatomy)")
+            remarks.append(_("read turned by 180° (the header has the spine in front, so sides follow the anatomy)"))
         if self.prone:
-            remarks.append("prone")
+            remarks.append(_("prone"))
         if self.heart_on_right:
-            remarks.append("heart on the right (check that the scan is not mirrored)")
+            remarks.append(_("heart on the right (check that the scan is not mirrored)"))
         if self.poor_inspiration:
-            remarks.append("poor inspiration")
+            remarks.append(_("poor inspiration"))
         if self.gaps:
-            remarks.append("gaps between slices")
+            remarks.append(_("gaps between slices"))
         if self.thickness_mm and self.thickness_mm > THICKEST_SLICE_MM:
-            remarks.append(f"thick slices ({self.thickness_mm:g} mm)")
+            remarks.append(_("thick slices ({thickness:g} mm)").format(thickness=self.thickness_mm))
         if self.noise_hu and self.noise_hu > NOISY_ABOVE_HU:
-            remarks.append(f"noisy ({self.noise_hu:.0f} HU)")
+            remarks.append(_("noisy ({noise:.0f} HU)").format(noise=self.noise_hu))
         if self.lossy:
-            remarks.append("lossy compression")
+            remarks.append(_("lossy compression"))
         return tuple(remarks)
 
     @property
     def verdict(self) -> str:
-        return "; ".join(self.remarks) or "no limitation found"
+        return "; ".join(self.remarks) or _("no limitation found")
 
     @property
     def text(self) -> str:
-        return f"{HEADING} {self.verdict}."
+        return f"{translated(HEADING)} {self.verdict}."
 
 
 def scan_quality(scan: Scan) -> ScanQuality:

@@ -1,150 +1,102 @@
-"""The DICOM segmentation of lungs, patterns and nodules, on the source's own slices."""
+"""A DICOM segmentation, on the source's own slices."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import highdicom as hd
 import numpy as np
 from pydicom.sr.coding import Code
 
-from lungtexture.anatomy.regions import LUNG_CODE, SIDE_CODES, SIDE_VALUES
-from lungtexture.errors import LungTextureError
-from lungtexture.export import codes, wording
-from lungtexture.export.cautions import quality_and_cautions
+from lungtexture.export import codes
+from lungtexture.export.dicom_entries import Entry, Outline, short_text
 from lungtexture.export.dicom_source import SourceSeries
-from lungtexture.export.nodule_wording import kind_text
-from lungtexture.models.manifest import ModelStamp
-from lungtexture.nodules.classes import CORE_COLOR, PART_SOLID, TEXTURE_BY_NAME
-from lungtexture.nodules.result import CORE
-from lungtexture.patterns.classes import HONEYCOMBING, PATTERNS
-from lungtexture.reading import Reading
 from lungtexture.scan.geometry import on_grid, paste
 from lungtexture.scan.scan import Scan
 
-LUNG = Code(*LUNG_CODE)
-SIDES = {side: Code(*code) for side, code in SIDE_CODES.items()}
-
-_LABEL_BYTES = 64
-_NAME_LETTERS = 40
-"""Leaves room in a label for the type."""
 _ANATOMY = Code(*codes.ANATOMY)
-_ABNORMAL = Code(*codes.ABNORMAL)
 _ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Segment:
-    """The voxels of `labels` that have `value`. `key` is a side, a pattern's key, or a point's number."""
+    """`bits` has a row for each of the source's slices, with eight pixels to a byte."""
 
-    key: str | int
-    label: str
-    category: Code
-    kind: Code
-    colour: tuple[int, int, int]
-    model: ModelStamp
-    edited: bool
-    labels: Scan
-    value: int = 1
-    tracking_uid: str = field(default_factory=hd.UID)
+    entry: Entry
+    outline: Outline
+    bits: np.ndarray
 
 
-def segmentation(reading: Reading, source: SourceSeries, **series: Any) -> tuple[Any, list[Segment]]:
-    """The dataset, and its segments in order. One that has no voxel on the source's slices is left out."""
-    candidates = [*_lung_segments(reading), *_nodule_segments(reading)]
-    masks = np.zeros((len(candidates), len(source.grids), *source.shape), np.uint8)
-    segments: list[Segment] = []
-    for segment in candidates:
-        if _draw(segment, source, masks[len(segments)]):
-            segments.append(segment)
-    if not segments:
-        raise LungTextureError("There is nothing to put in a DICOM segmentation. Analyse the scan, or mark a nodule.")
+def drawn_segments(entries: Sequence[Entry], source: SourceSeries) -> list[Segment]:
+    """Those with a voxel on the source's slices, in the order in which Slicer will load them.
+
+    Slicer puts each segment into the first layer that it does not overlap, loads layer by layer, and then pairs the
+    segments with the report's groups by position. In this order, that changes nothing.
+    """
+    layers: list[list[Segment]] = []
+    for entry in entries:
+        if entry.outline and (bits := _drawn(entry.outline, source)).any():
+            layer = next((each for each in layers if not any((bits & other.bits).any() for other in each)), None)
+            if layer is None:
+                layers.append(layer := [])
+            layer.append(Segment(entry, entry.outline, bits))
+    return [segment for layer in layers for segment in layer]
+
+
+def segmentation(segments: Sequence[Segment], source: SourceSeries, comment: str, **series: Any) -> Any:
+    masks = np.zeros((len(segments), len(source.grids), *source.shape), np.uint8)
+    for mask, segment in zip(masks, segments, strict=True):
+        # Only where the segment is, so that memory is taken for nothing else.
+        for level in np.flatnonzero(segment.bits.any(axis=1)):
+            mask[level] = np.unpackbits(segment.bits[level], count=mask[level].size).reshape(source.shape)
     dataset = hd.seg.Segmentation(
         source.headers,
-        np.moveaxis(masks[: len(segments)], 0, -1),
+        np.moveaxis(masks, 0, -1),
         hd.seg.SegmentationTypeValues.BINARY,
         [_description(number, segment) for number, segment in enumerate(segments, start=1)],
         content_label="LUNGTEXTURE",
         content_description="Research software, not a medical device",
         **series,
     )
-    dataset.ImageComments = " ".join(quality_and_cautions(reading))
-    return dataset, segments
+    dataset.ImageComments = comment
+    return dataset
 
 
-def short_text(text: str) -> str:
-    """Within what a DICOM label may hold."""
-    printable = "".join(letter if letter.isprintable() and letter != "\\" else " " for letter in text)
-    return printable.encode()[:_LABEL_BYTES].decode(errors="ignore").strip()
-
-
-def _draw(segment: Segment, source: SourceSeries, mask: np.ndarray) -> bool:
-    """Write only where the segment is, so that memory is taken for nothing else."""
-    for plane, grid in zip(mask[:, None], source.grids, strict=True):
-        if isinstance(segment.key, int):
-            paste(segment.labels, Scan(plane, grid), 1)
+def _drawn(outline: Outline, source: SourceSeries) -> np.ndarray:
+    shape = (1, *source.shape)
+    rows = []
+    for grid in source.grids:
+        if outline.value is None:
+            plane = np.zeros(shape, np.uint8)
+            paste(outline.labels, Scan(plane, grid), 1)
         else:
-            plane[on_grid(segment.labels, grid, plane.shape) == segment.value] = 1
-    return bool(mask.max())
-
-
-def _lung_segments(reading: Reading) -> list[Segment]:
-    result = reading.patterns
-    if result is None:
-        return []
-    figures = result.figures
-    model = figures.model
-    edited = figures.edited
-    lungs, patterns = (Scan(labels, reading.scan.affine) for labels in (result.lungs, result.patterns))
-    segments = [
-        Segment(side.key, side.name, _ANATOMY, LUNG, codes.LUNG_COLOUR, model, edited, lungs, value)
-        for side, value in SIDE_VALUES.items()
-    ]
-    maps = [(pattern, patterns, pattern.value) for pattern in PATTERNS]
-    if result.honeycombing is not None:
-        maps.append((HONEYCOMBING, Scan(result.honeycombing, reading.scan.affine), 1))
-    for pattern, labels, value in maps:
-        if figures.regions["whole"].volume(pattern):
-            label = wording.qualified_name(pattern, model)
-            category = Code(*codes.category_of(pattern))
-            kind = Code(*pattern.code)
-            segments.append(Segment(pattern.key, label, category, kind, pattern.colour, model, edited, labels, value))
-    return segments
-
-
-def _nodule_segments(reading: Reading) -> list[Segment]:
-    segments = []
-    for number, point in enumerate(reading.found_nodules):
-        nodule = point.findings
-        mask = point.result.mask
-        if mask is None:
-            continue
-        texture = TEXTURE_BY_NAME[nodule.texture]
-        name = short_text(point.name)[:_NAME_LETTERS]
-        label = short_text(f"{name} {kind_text(nodule)}")
-        kind = Code(*codes.lesion_code(nodule))
-        outline = Segment(number, label, _ABNORMAL, kind, texture.color, nodule.model, nodule.edited, mask)
-        segments.append(replace(outline, tracking_uid=nodule.id))
-        if texture.name == PART_SOLID:
-            core = Scan(mask.voxels == CORE, mask.affine)
-            segments.append(replace(outline, label=short_text(f"{name} solid part"), colour=CORE_COLOR, labels=core))
-    return segments
+            plane = on_grid(outline.labels, grid, shape) == outline.value
+        rows.append(np.packbits(plane))
+    return np.stack(rows)
 
 
 def _description(number: int, segment: Segment) -> Any:
-    model = segment.model
+    """A lung or a lobe has its side on its type, and anything else on the region that it lies in."""
+    entry = segment.entry
+    outline = segment.outline
+    model = outline.model
+    is_anatomy = outline.category == _ANATOMY and entry.kind == entry.site
     description = hd.seg.SegmentDescription(
         number,
-        segment.label,
-        segment.category,
-        segment.kind,
-        "SEMIAUTOMATIC" if segment.edited or isinstance(segment.key, int) else "AUTOMATIC",
+        entry.label,
+        outline.category,
+        entry.kind,
+        "AUTOMATIC" if outline.automatic else "SEMIAUTOMATIC",
         hd.AlgorithmIdentificationSequence(short_text(model.name), _ARTIFICIAL_INTELLIGENCE, short_text(model.version)),
-        tracking_uid=segment.tracking_uid,
-        tracking_id=segment.label,
-        anatomic_regions=None if segment.key in SIDES else [LUNG],
-        display_color=hd.color.CIELabColor.from_rgb(*segment.colour),
+        tracking_uid=entry.tracking_uid,
+        tracking_id=entry.label,
+        anatomic_regions=None if is_anatomy else [entry.site],
+        display_color=hd.color.CIELabColor.from_rgb(*outline.colour),
     )
-    if segment.key in SIDES:
-        modifier = hd.sr.CodedConcept.from_code(SIDES[str(segment.key)])
-        description.SegmentedPropertyTypeCodeSequence[0].SegmentedPropertyTypeModifierCodeSequence = [modifier]
+    if entry.side:
+        side = [hd.sr.CodedConcept.from_code(entry.side)]
+        if is_anatomy:
+            description.SegmentedPropertyTypeCodeSequence[0].SegmentedPropertyTypeModifierCodeSequence = side
+        else:
+            description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = side
     return description

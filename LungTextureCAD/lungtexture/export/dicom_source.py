@@ -13,6 +13,7 @@ from pydicom.datadict import dictionary_VR
 from pydicom.valuerep import format_number_as_ds, validate_value
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
 from lungtexture.reading import Reading
 from lungtexture.scan.dicom_headers import Frame, identifiers_of, text_of
 from lungtexture.scan.dicom_pixels import read_frames, replaced
@@ -47,7 +48,7 @@ def source_series(reading: Reading) -> SourceSeries:
     origin = reading.scan.origin
     if not origin.dicom_files:
         raise LungTextureError(
-            "This CT did not come from DICOM, so there is no study to add to. Load the DICOM series."
+            _("This CT did not come from DICOM, so there is no study to add to. Load the DICOM series.")
         )
     try:
         source = choose_source(origin.dicom_files)
@@ -97,8 +98,10 @@ def _check_same_anatomy(
         differences.append(np.abs(blocks).sum() / np.count_nonzero(body) if body.any() else np.inf)
     if not differences or np.median(differences) > _MOST_DIFFERENCE_HU:
         raise LungTextureError(
-            "The CT no longer matches its DICOM files: it was moved or changed after loading. "
-            "Load the series again, and analyse that."
+            _(
+                "The CT no longer matches its DICOM files: it was moved or changed after loading. "
+                "Load the series again, and analyse that."
+            )
         )
 
 
@@ -107,7 +110,7 @@ def _headers(frames: Sequence[Frame], seed: str) -> list[Dataset]:
     _check_one_patient(frames, originals)
     if "PerFrameFunctionalGroupsSequence" in originals[0] and len(originals) > 1:
         raise LungTextureError(
-            "DICOM export needs one file for each slice, or one for all. Export the series again so."
+            _("DICOM export needs one file for each slice, or one for all. Export the series again so.")
         )
     shared = {keyword: _valid_text(originals[0], keyword) for keyword in _PATIENT_AND_STUDY}
     for keyword in _SHARED_UIDS:

@@ -1,13 +1,16 @@
 """The words for a nodule that the report, the findings text, DICOM and the panel share."""
 
+from collections.abc import Sequence
+
 from lungtexture.anatomy.regions import LOBE_BY_KEY, Location
 from lungtexture.i18n import _, later, translated
 from lungtexture.nodules.classes import PART_SOLID, TEXTURE_NAMES
 from lungtexture.nodules.course import SLOWLY_GROWING
-from lungtexture.nodules.guidelines import FLEISCHNER, GUIDELINE_SCOPE, GUIDELINE_TITLES, GuidelineChoice
-from lungtexture.nodules.marks import INCOMPLETE_REASONS, ScanMarks
-from lungtexture.nodules.result import REJECTED, REPEATED, UNREAD, NoduleFindings
+from lungtexture.nodules.fleischner import HIGH_RISK
+from lungtexture.nodules.guidelines import FLEISCHNER, GUIDELINE_TITLES, Courses, GuidelineChoice, guideline_scope
+from lungtexture.nodules.result import UNREAD, NoduleFindings
 from lungtexture.reading import Reading
+from lungtexture.scan.images import ImagePlace
 
 NODULE, MASS, CYST = "nodule", "mass", "cyst"
 
@@ -21,11 +24,18 @@ _KINDS = {
 _OTHER_PLANES = {"coronal": later._("coronal"), "sagittal": later._("sagittal")}
 
 
-def guideline_text(choice: GuidelineChoice) -> str:
+def guideline_text(choice: GuidelineChoice, nodules: Sequence[NoduleFindings] = (), courses: Courses = None) -> str:
+    """Its title, and what its suggestions rest on. `courses` are those of a comparison."""
     if choice.guideline is None:
         return ""
-    risk = f"; {choice.risk}-risk patient" if choice.guideline == FLEISCHNER and choice.risk else ""
-    return f"{GUIDELINE_TITLES[choice.guideline]} ({GUIDELINE_SCOPE[choice.guideline]}{risk})"
+    scope = guideline_scope(choice, nodules, courses)
+    if choice.guideline == FLEISCHNER and choice.risk:
+        scope += "; " + (_("high-risk patient") if choice.risk == HIGH_RISK else _("low-risk patient"))
+    return f"{GUIDELINE_TITLES[choice.guideline]} ({scope})"
+
+
+def readings_guideline_text(reading: Reading) -> str:
+    return guideline_text(reading.guideline, [nodule.findings for nodule in reading.nodules], reading.courses)
 
 
 def lesion(nodule: NoduleFindings) -> str:
@@ -93,8 +103,20 @@ def short_place_text(location: Location) -> str:
     return "/".join(translated(region.heading) for region in regions)
 
 
-def position_text(nodule: NoduleFindings) -> str:
-    return "LPS ({:.0f}, {:.0f}, {:.0f}) mm".format(*nodule.centre)
+def place_text(location: Location, image: ImagePlace | None) -> str:
+    """As in "left lower lobe, series 3, image 74"."""
+    return ", ".join(filter(None, [location.phrase, image_text(image)]))
+
+
+def image_text(image: ImagePlace | None) -> str:
+    """A volume file has no numbers, so there it is the slice's height."""
+    if image is None:
+        return ""
+    if image.number is None:
+        text = _("slice at S {height:.1f} mm").format(height=image.s_mm)
+    else:
+        text = _("image {number}").format(number=image.number)
+    return _("series {series}, {image}").format(series=image.series, image=text) if image.series else text
 
 
 def nodule_overrides(nodule: NoduleFindings) -> list[str]:
@@ -155,44 +177,3 @@ def _cavity_text(nodule: NoduleFindings) -> str:
     else:
         text = _("air space of {air:.1f} mm with a thin wall of {wall:.1f} mm")
     return text.format(air=nodule.cavity.air_mm, wall=nodule.cavity.wall_mm)
-
-
-def other_points(reading: Reading) -> list[str]:
-    """Sentences on the points that are no findings, or on there being no point."""
-    points = reading.marked_points
-    if not points and not reading.marks.clear:
-        return ["No nodule was marked. The software does not search for nodules."]
-    sentences = []
-    names = {point.findings.id: point.name for point in reading.found_nodules}
-    for point in points:
-        nodule = point.findings
-        if nodule.turned_down:
-            sentences.append(f"{point.name}, marked at {position_text(nodule)}: {'; '.join(nodule.remarks)}.")
-        elif nodule.status == REPEATED and nodule.id in names:
-            sentences.append(f"{point.name} is a further point on {names[nodule.id]}, which counts once.")
-    if rejected := [point.name for point in points if point.findings.status == REJECTED]:
-        sentences.append(f"Marked, and rejected by the reader: {', '.join(rejected)}.")
-    return sentences
-
-
-def scan_sentences(reading: Reading) -> list[str]:
-    """What the reader has said of the whole scan and its patient. It holds under any guideline, or none."""
-    marks = reading.marks
-    sentences = []
-    if marks.clear:
-        sentences.append(f"The reader found no {'other ' if reading.found_nodules else ''}nodule.")
-    if marks.incomplete:
-        sentences.append(f"The reading is incomplete: {INCOMPLETE_REASONS[marks.incomplete]}.")
-    if marks.other_finding:
-        sentences.append(f"Other significant finding: {marks.other_finding.rstrip('.')}.")
-    if patient := _patient_facts(marks):
-        sentences.append(f"Given for the Brock risk: {', '.join(patient)}.")
-    return sentences
-
-
-def _patient_facts(marks: ScanMarks) -> list[str]:
-    facts = [f"{marks.age:g} years" if marks.age else None, marks.sex]
-    for answer, what in ((marks.family_history, "lung cancer in the family"), (marks.emphysema, "emphysema")):
-        if answer is not None:
-            facts.append(what if answer else f"no {what}")
-    return list(filter(None, facts))

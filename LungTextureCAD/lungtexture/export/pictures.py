@@ -1,17 +1,19 @@
 """Slices with the overlay, and the apex-to-base chart."""
 
 import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from lungtexture.patterns.classes import ABNORMAL, BY_KEY, NORMAL, TINTED
-from lungtexture.patterns.result import PatternFigures, PatternResult, SliceReading
+from lungtexture.patterns.result import PatternFigures, PatternResult
 from lungtexture.reading import MarkedPoint
 from lungtexture.scan.crops import bounding_box, crop
-from lungtexture.scan.geometry import axial_view
+from lungtexture.scan.geometry import axial_view, paste
 from lungtexture.scan.scan import Scan
 
 LUNG_WINDOW = (-1350, 150)
@@ -19,11 +21,8 @@ AXIAL, CORONAL, SAGITTAL = 0, 1, 2
 
 _MARGIN_MM = 15
 _OPACITY = 0.45
-_KEY_PATTERN_PERCENT = 0.5
-"""A pattern with less of the lungs gets no key slice."""
-_SPREAD_PLACES = (0.5, 0.25, 0.75, 0.375, 0.625, 0.125, 0.875)
-_KEY_SLICES_APART = 1 / 12
-"""Both as shares of the lungs' height."""
+_RING_MARGIN_MM = 5
+_NAME_LETTERS = 12
 _CHART_SCALES_PERCENT = (10, 20, 40, 60, 80)
 _CHART_TICK_MM = 50
 _LUNG_EDGE = (110, 150, 255)
@@ -49,12 +48,19 @@ class Chest:
     turned: bool = False
 
     @classmethod
-    def of(cls, scan: Scan, result: PatternResult) -> "Chest":
+    def of(cls, scan: Scan, result: PatternResult | None, including: Sequence[ArrayLike] = ()) -> "Chest":
+        """It also holds those of the LPS points `including` that lie in the scan. Without a result it is the scan."""
         view = axial_view(scan)
+        shape = view.scan.voxels.shape
+        if result is None:
+            nothing = np.broadcast_to(np.uint8(0), shape)
+            return cls(view.scan, nothing, nothing)
         lungs = view.project(result.lungs)
+        tight = bounding_box(lungs) if lungs.any() else [slice(0, count) for count in shape]
+        corners = [[side.start for side in tight], [side.stop - 1 for side in tight]]
+        places = np.vstack([corners, *(view.scan.to_index(point)[::-1] for point in including)]).round().astype(int)
         margins = np.rint(_MARGIN_MM / view.scan.spacing[::-1]).astype(int)
-        tight = bounding_box(lungs) if lungs.any() else [slice(0, count) for count in lungs.shape]
-        box = tuple(slice(max(s.start - margin, 0), s.stop + margin) for s, margin in zip(tight, margins, strict=True))
+        box = tuple(map(slice, np.maximum(places.min(0) - margins, 0), places.max(0) + 1 + margins))
         turned = result.figures.quality is not None and result.figures.quality.turned
         return cls(crop(view.scan, box), view.project(result.overlay())[box], lungs[box], turned)
 
@@ -71,6 +77,15 @@ class Chest:
         """The continuous slice index of a height."""
         middle = self.ct.to_world((np.array(self.ct.voxels.shape[::-1]) - 1) / 2)
         return (len(self.lungs) - 1) / 2 + float((s_mm - middle[2]) / self.ct.affine[2, 2])
+
+    def index_of(self, plane: int, point: ArrayLike) -> int:
+        """Of the plane through an LPS point."""
+        return round(float(self.ct.to_index(point)[2 - plane]))
+
+    def middle_of(self, level: int) -> np.ndarray:
+        """The LPS point in the middle of an axial slice."""
+        _depth, rows, columns = self.lungs.shape
+        return self.ct.to_world(((columns - 1) / 2, (rows - 1) / 2, level))
 
     def telling_index(self, plane: int) -> int:
         """The plane that shows most lung, with abnormal lung counting more."""
@@ -98,42 +113,59 @@ class Chest:
             _label(image, (x, 8), side, anchor)
         return image
 
-    def mark_nodules(self, coronal: Image.Image, points: list[MarkedPoint]) -> None:
-        """Ring each nodule where it lies from the front, whatever its depth."""
-        depth, _, width = self.lungs.shape
+    def ring_nodules(
+        self, image: Image.Image, plane: int, index: int, points: Iterable[MarkedPoint]
+    ) -> list[MarkedPoint]:
+        """On a `picture` of the same plane, ring the nodules that this plane cuts, and no other. Returns those."""
+        if not 0 <= index < self.lungs.shape[plane]:
+            return []
+        ringed = []
+        pixels_per_mm = image.width / self.extent_mm(plane)[0]
         for point in points:
-            column, _, level = self.ct.to_index(point.findings.centre) + 0.5
-            x = column / width * coronal.width
-            y = (1 - level / depth) * coronal.height
-            radius = ((point.findings.diameter_mm or 0) / 2 + 4) * coronal.width / self.extent_mm(CORONAL)[0]
+            section = self._section(plane, index, point)
+            upright = section if plane == AXIAL else section[::-1]
+            places = (np.argwhere(upright)[:, ::-1] + 0.5) / upright.shape[::-1] * image.size
+            if not places.size:
+                continue
+            x, y = middle = (places.min(0) + places.max(0)) / 2
+            radius = np.linalg.norm(places - middle, axis=1).max() + _RING_MARGIN_MM * pixels_per_mm
             for colour, thickness in (("black", 6), ("white", 3)):
-                ImageDraw.Draw(coronal).circle((x, y), radius + thickness / 2, outline=colour, width=thickness)
-            _label(coronal, (x, y - radius - 4), point.name[:12], "mb")
+                ImageDraw.Draw(image).circle((x, y), radius + thickness / 2, outline=colour, width=thickness)
+            _label(image, (x, y - radius - 4), point.name[:_NAME_LETTERS], "mb")
+            ringed.append(point)
+        return ringed
+
+    def _section(self, plane: int, index: int, point: MarkedPoint) -> np.ndarray:
+        """A nodule's pixels in a plane. Without an outline it has only that of its point."""
+        layer = crop(self.ct, tuple(slice(index, index + 1) if axis == plane else slice(0, None) for axis in range(3)))
+        section = Scan(np.zeros(layer.voxels.shape, np.uint8), layer.affine)
+        if point.result.mask:
+            paste(point.result.mask, section, 1)
+        else:
+            place = np.rint(section.to_index(point.findings.centre)).astype(int)[::-1]
+            if (place >= 0).all() and (place < section.voxels.shape).all():
+                section.voxels[tuple(place)] = 1
+        return section.voxels.squeeze(plane)
 
 
-def key_slices(figures: PatternFigures, count: int) -> list[SliceReading]:
-    """The slice with most of each pattern, largest first, then evenly spread ones. From apex to base."""
-    rows = figures.slices
-    whole = figures.regions["whole"]
-    present = sorted(
-        (p for p in TINTED if (whole.share(p) or 0) >= _KEY_PATTERN_PERCENT), key=lambda p: -(whole.share(p) or 0)
-    )
-    chosen: list[int] = []
-    peaks = [int(np.argmax([(row.share(pattern) or 0) * row.lung_ml for row in rows])) for pattern in present]
-    for index in peaks + [int(len(rows) * place) for place in _SPREAD_PLACES]:
-        if index < len(rows) and all(abs(index - other) > _KEY_SLICES_APART * len(rows) for other in chosen):
-            chosen.append(index)
-    return [rows[index] for index in sorted(chosen[:count])]
+def share_chart(
+    chest: Chest,
+    figures: PatternFigures,
+    size: tuple[int, int],
+    foot: int,
+    tick_text: Callable[[float], str] = "{:.0f}".format,
+) -> Image.Image:
+    """Each slice's abnormal shares as a stacked bar beside its label, level with a coronal picture of this height.
 
-
-def share_chart(chest: Chest, figures: PatternFigures, size: tuple[int, int], foot: int) -> Image.Image:
-    """Each slice's abnormal shares as a stacked bar beside its label, level with a coronal picture of this height."""
+    `tick_text` names the slice at a height in mm.
+    """
     width, height = size
     image = Image.new("RGB", (width, height + foot), "white")
     draw = ImageDraw.Draw(image)
     left = 104
     right = width - 30
-    most = max((sum(row.percent[p.key] or 0 for p in ABNORMAL) for row in figures.slices), default=0)
+    rows = [row for row in figures.slices if row.overridden or not row.sliver]
+    most = max((sum(row.percent[p.key] or 0 for p in ABNORMAL) for row in rows), default=0)
     full = next((limit for limit in _CHART_SCALES_PERCENT if most <= limit), 100)
 
     def y_of(level: float) -> float:
@@ -143,7 +175,7 @@ def share_chart(chest: Chest, figures: PatternFigures, size: tuple[int, int], fo
         x = left + share / full * (right - left)
         draw.line((x, 0, x, height), _GRID)
         draw.text((x, height + 6), f"{share:g}%", _INK, font(18), "mt")
-    for row in figures.slices:
+    for row in rows:
         top, bottom = (y_of(chest.level(s_mm)) for s_mm in reversed(figures.interval(row)))
         draw.rectangle(
             (left - 26, top, left - 10, bottom), _GRID if row.label == NORMAL.key else BY_KEY[row.label].colour
@@ -157,8 +189,7 @@ def share_chart(chest: Chest, figures: PatternFigures, size: tuple[int, int], fo
     heights = [row.s_mm for row in figures.slices] or [0]
     lowest_tick_mm = math.ceil(min(heights) / _CHART_TICK_MM) * _CHART_TICK_MM
     for s_mm in range(lowest_tick_mm, math.floor(max(heights)) + 1, _CHART_TICK_MM):
-        draw.text((left - 32, y_of(chest.level(s_mm))), str(s_mm), _INK, font(18), "rm")
-    draw.text((left - 32, height + 6), "S, mm", _INK, font(18), "rt")
+        draw.text((left - 32, y_of(chest.level(s_mm))), tick_text(s_mm), _INK, font(18), "rm")
     return image
 
 

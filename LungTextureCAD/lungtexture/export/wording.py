@@ -165,6 +165,7 @@ def models_used(reading: Reading) -> list[ModelStamp]:
         figures = reading.patterns.figures
         stamps += [figures.model, *([figures.lobes.model] if figures.lobes else [])]
     stamps += [nodule.findings.model for nodule in reading.nodules]
+    stamps += [reading.search.record.model] if reading.search else []
     return list(dict.fromkeys(stamps))
 
 

@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from lungtexture.anatomy.regions import LEFT_LUNG, RIGHT_LUNG
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
 from lungtexture.patterns.classes import NORMAL
 from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
@@ -28,13 +29,15 @@ def check_pattern_map(scan: Scan, lungs: np.ndarray, patterns: np.ndarray, name:
     lung = lungs > 0
     sides = lungs[drawn & lung]
     if RIGHT_LUNG in sides and LEFT_LUNG in sides and np.mean(patterns[drawn & lung] == sides) >= WHOLLY:
-        raise LungTextureError(f"{name} is not a pattern map, but one of the right and left lung. Give patterns.nrrd.")
+        message = _("{name} is not a pattern map, but one of the right and left lung. Give patterns.nrrd.")
+        raise LungTextureError(message.format(name=name))
     check_lung_map(scan, lungs, patterns, name)
     if not (patterns == NORMAL.value).any():
         return
     if len(sides) < LEAST_COVERED * np.count_nonzero(lung):
-        raise LungTextureError(f"{name} is not a pattern map: it leaves out most of the lungs. Give patterns.nrrd.")
-    _, shared_outline = _agreement(scan, lung, drawn)
+        message = _("{name} is not a pattern map: it leaves out most of the lungs. Give patterns.nrrd.")
+        raise LungTextureError(message.format(name=name))
+    _within, shared_outline = _agreement(scan, lung, drawn)
     if shared_outline < LEAST_SHARED_BY_NORMAL_LUNG:
         raise _of_another_scan(name)
 
@@ -76,7 +79,8 @@ def _share(answers: np.ndarray) -> float:
 
 
 def _of_another_scan(name: str) -> LungTextureError:
-    return LungTextureError(
-        f"{name} does not lie on this scan's lungs: it is another scan's map, or has been moved. "
+    message = _(
+        "{name} does not lie on this scan's lungs: it is another scan's map, or has been moved. "
         "Give the map that was made from this scan."
     )
+    return LungTextureError(message.format(name=name))

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-NO_NODULE = "none"
-NON_SOLID, PART_SOLID, SOLID = "non-solid", "part-solid", "solid"
+from lungtexture.i18n import later
+
+NO_NODULE = later._("none")
+NON_SOLID, PART_SOLID, SOLID = later._("non-solid"), later._("part-solid"), later._("solid")
 
 
 @dataclass(frozen=True)

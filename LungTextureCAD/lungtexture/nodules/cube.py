@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
 from lungtexture.models.checks import check_pixel_count, check_spacings, check_windows
 from lungtexture.models.manifest import Manifest
 from lungtexture.nodules.classes import TEXTURE_NAMES
@@ -75,7 +76,8 @@ def check_inside(scan: Scan, point: ArrayLike) -> None:
     index = scan.to_index(point)
     if not np.all((index >= -0.5) & (index <= np.array(scan.voxels.shape[::-1]) - 0.5)):
         where = ", ".join(f"{value:.1f}" for value in np.asarray(point))
-        raise LungTextureError(f"The point at LPS ({where}) lies outside the volume. Place it on a nodule in the CT.")
+        message = _("The point at LPS ({where}) lies outside the volume. Place it on a nodule in the CT.")
+        raise LungTextureError(message.format(where=where))
 
 
 def cube_affine(centre: ArrayLike, spacing_mm: float = CUBE_SPACING_MM, middle: int = CUBE_MIDDLE) -> np.ndarray:

@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from lungtexture.anatomy.body import outside_body
 from lungtexture.errors import NoLungsError
+from lungtexture.i18n import _
 from lungtexture.models.runtime import Model, to_array, to_tensor
 from lungtexture.patterns.segmenter import LUNG, Logits, Progress, Stack, segment
 from lungtexture.scan.crops import Box
@@ -62,7 +63,7 @@ def remove_strays(scan: Scan, logits: Logits) -> None:
     summed_mm2 = int(lung.sum()) * logits.grid[0].step_mm * logits.grid[1].step_mm
     spacing_mm = (logits.box[0].step or 1) * float(scan.spacing[2])
     if summed_mm2 < SMALLEST_LUNG_MM2 * min(len(lung), max(SHORTEST_LUNG_MM / spacing_mm, 1)):
-        raise NoLungsError("No lungs were found in this scan. Choose a CT that shows the chest.")
+        raise NoLungsError(_("No lungs were found in this scan. Choose a CT that shows the chest."))
 
 
 def _room(scan: Scan, logits: Logits) -> np.ndarray:

@@ -1,0 +1,117 @@
+"""The change in the patterns since the prior scan, in words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from lungtexture.anatomy.regions import LEFT, RIGHT, WHOLE
+from lungtexture.export.extents import Extent
+from lungtexture.export.prose import capitalised, joined, sentence, signed
+from lungtexture.follow_up.patterns import SHARE_NOISE_POINTS, RegionChange
+from lungtexture.follow_up.technique import BREATH_PERCENT
+from lungtexture.i18n import _, translated
+from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING, TINTED, Pattern
+from lungtexture.patterns.result import PatternFigures
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Neither is true where no share has changed by more than repeat scans differ."""
+
+    text: str
+    increased: bool = False
+    decreased: bool = False
+
+
+def trend(extent: Extent, prior: PatternFigures) -> Trend | None:
+    """For the impression. None unless both scans were assessed for it.
+
+    It also tells of the parts, since ground glass that turns into fibrosis leaves their sum as it was.
+    """
+    before = replace(extent, figures=prior)
+    if not (extent.assessed and before.assessed):
+        return None
+    parts = [*extent.patterns] if len(extent.patterns) > 1 else []
+    parts += [HONEYCOMBING] if FIBROSIS in extent.patterns else []
+    pairs = [pair for pair in _pairs(parts, extent.figures, prior) if _sign(*pair)]
+    signs = {_sign(extent, before), *(_sign(*pair) for pair in pairs)}
+    if signs == {0}:
+        return Trend(_("no measurable change"))
+    own = {
+        1: _("increased from {before:.1f} %"),
+        0: _("no measurable change in extent"),
+        -1: _("decreased from {before:.1f} %"),
+    }
+    text = own[_sign(extent, before)].format(before=before.percent)
+    if pairs:
+        part = _("{pattern} from {before:.1f} to {now:.1f} %")
+        details = [part.format(pattern=now.phrase, before=then.percent, now=now.percent) for now, then in pairs]
+        text += f" ({', '.join(details)})"
+    breath = _lung_change_percent(extent.figures, prior)
+    if abs(breath) >= BREATH_PERCENT:
+        text += ", " + _("while the lung volume has changed by {change} %").format(change=signed(breath, 0))
+    return Trend(text, 1 in signs, -1 in signs)
+
+
+def has_changed(figures: PatternFigures, prior: PatternFigures) -> bool:
+    return any(_sign(*pair) for pair in _pairs(TINTED, figures, prior))
+
+
+def pattern_change_lines(figures: PatternFigures, prior: PatternFigures) -> list[str]:
+    """Those that changed, the largest change first, then those that did not, and the lungs' volume."""
+    pairs = _pairs(TINTED, figures, prior)
+    pairs.sort(key=lambda pair: abs(pair[0].percent - pair[1].percent), reverse=True)
+    lines = [_changed(now, before) for now, before in pairs if _sign(now, before)]
+    if pairs:
+        if lines:
+            rest = _("No other pattern has changed by more than {points:g} points, which repeat scans also show.")
+        else:
+            rest = _("No pattern has changed by more than {points:g} points, which repeat scans also show.")
+        lines.append(rest.format(points=SHARE_NOISE_POINTS))
+    volume = _("Lung volume from {before:.0f} to {now:.0f} mL ({change} %).").format(
+        before=prior.regions[WHOLE.key].lung_ml,
+        now=figures.regions[WHOLE.key].lung_ml,
+        change=signed(_lung_change_percent(figures, prior), 0),
+    )
+    return [*lines, volume]
+
+
+def share_change_cell(points: float, ml: float) -> str:
+    """For a table: percentage points, and millilitres in brackets."""
+    return f"{signed(points, 1)} ({signed(ml, 0)})"
+
+
+def lung_change_cell(change: RegionChange) -> str:
+    """For a table: per cent, and millilitres in brackets."""
+    return f"{signed(change.lung_change_percent, 0)} % ({signed(change.lung_change_ml, 0)})"
+
+
+def _pairs(patterns: Iterable[Pattern], figures: PatternFigures, prior: PatternFigures) -> list[tuple[Extent, Extent]]:
+    """Now and before, for those that were assessed in both scans."""
+    pairs = [(Extent((pattern,), figures), Extent((pattern,), prior)) for pattern in patterns]
+    return [(now, before) for now, before in pairs if now.assessed and before.assessed]
+
+
+def _changed(now: Extent, before: Extent) -> str:
+    text = _("{pattern}: from {before:.1f} to {now:.1f} % ({points} points, {ml} mL)").format(
+        pattern=capitalised(now.qualified_phrase),
+        before=before.percent,
+        now=now.percent,
+        points=signed(now.percent - before.percent, 1),
+        ml=signed(now.ml - before.ml, 0),
+    )
+    regions = [lobe for lobe in now.lobes if lobe in before.lobes] or [RIGHT, LEFT]
+    points = {region: now.share(region.key) - before.share(region.key) for region in regions}
+    most = max(regions, key=lambda region: _sign(now, before) * points[region])
+    place = _("most in the {region} ({points} points)")
+    return sentence(joined([text, place.format(region=translated(most.phrase), points=signed(points[most], 1))], ", "))
+
+
+def _sign(now: Extent, before: Extent) -> int:
+    points = round(now.percent - before.percent, 1)
+    if abs(points) <= SHARE_NOISE_POINTS:
+        return 0
+    return 1 if points > 0 else -1
+
+
+def _lung_change_percent(figures: PatternFigures, prior: PatternFigures) -> float:
+    return 100 * (figures.regions[WHOLE.key].lung_ml / prior.regions[WHOLE.key].lung_ml - 1)
