@@ -7,7 +7,7 @@ from lungtexture.follow_up.registration import Registration
 from lungtexture.i18n import _, later, translated
 from lungtexture.scan.scan import Identifiers, Scan
 
-LEAST_AGREEMENT = 0.45
+LEAST_AGREEMENT = 0.4
 """Between the agreement of one patient's scans and that of two patients', as docs/follow-up.md lists them."""
 LONGEST_DAYS = 36_525
 

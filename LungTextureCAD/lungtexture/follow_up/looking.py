@@ -43,12 +43,12 @@ class Found:
 def look_for(nodule: NoduleResult, here: View, there: View, read: Read) -> Found:
     """`here` has the nodule and its outline. `there` is centred where the registration puts it."""
     findings = nodule.findings
-    if not _covers(there.scan, there.centre):
+    if not covers(there.scan, there.centre):
         return Found(as_point(there.centre), doubt=NOT_COVERED)
     if nodule.mask is None or findings.sizes is None:
         return Found(as_point(there.centre), doubt=NO_OUTLINE)
     site = site_of(here, there)
-    centre = site.views[1].centre if _covers(there.scan, site.views[1].centre) else there.centre
+    centre = site.views[1].centre if covers(there.scan, site.views[1].centre) else there.centre
     place = as_point(centre)
     share = remaining_share(site)
     seen = read(there.scan, place, share >= _PRESENT_FROM)
@@ -65,7 +65,7 @@ def closeness(nodule: NoduleFindings, place: Point, other: NoduleFindings) -> fl
     return math.dist(place, other.centre) / max([SAME_PLACE_MM, *radii])
 
 
-def _covers(scan: Scan, point: np.ndarray) -> bool:
+def covers(scan: Scan, point: np.ndarray) -> bool:
     index = scan.to_index(point)
     return bool(((index >= 0) & (index <= np.array(scan.voxels.shape[::-1]) - 1)).all())
 

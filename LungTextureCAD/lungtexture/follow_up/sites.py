@@ -24,6 +24,8 @@ _ALIGNING_POINTS = 12_000
 _ALIGNING_WINDOW_HU = (-1000, -100)
 _OUTLIER_HU = 100.0
 _DAMPING = 0.02
+_NOISE_BLUR_MM = 1.0
+_MOST_BLUR_MM2 = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,7 @@ def site_of(one: View, other: View, align: bool = True) -> Site:
     if not align:
         return first
     moved = replace(other, centre=other.centre + other.turn @ _misalignment(first))
-    return site((one, moved), (ours, seen(moved)))
+    return _equally_sharp(site((one, moved), (ours, seen(moved))))
 
 
 def _reach_mm(view: View) -> float:
@@ -110,6 +112,25 @@ def _sampled(source: Scan, view: View, steps: np.ndarray, mode: str) -> np.ndarr
     to_index = np.linalg.inv(source.affine[:3, :3]) @ view.turn
     indices = np.moveaxis(source.to_index(view.centre) + steps @ to_index.T, -1, 0)[::-1]
     return np.asarray(ndimage.map_coordinates(source.voxels.astype(np.float32), indices, order=1, mode=mode))
+
+
+def _equally_sharp(site: Site) -> Site:
+    """Headers do not tell a kernel's blur, but the vessels around the nodule do.
+
+    A little blur adds an image's curvature to it, times half the variance. So the difference between the images is
+    fitted by their curvature along and across the slices.
+    """
+    ours, theirs = (ndimage.gaussian_filter(hu.clip(max=0), _NOISE_BLUR_MM / site.step_mm) for hu in site.hu)
+    mean = (ours + theirs) / 2
+    along, *across = (ndimage.correlate1d(mean, [0.5, -1, 0.5], axis) for axis in range(3))
+    used = site.surroundings & ndimage.binary_erosion(np.ones(mean.shape, bool), iterations=2)
+    terms = np.stack([term[used] for term in (along, across[0] + across[1], mean, np.ones_like(mean))], -1)
+    fitted = np.linalg.lstsq(terms.astype(float), (theirs - ours)[used], rcond=None)[0]
+    most = _MOST_BLUR_MM2 / site.step_mm**2
+    theirs_more, ours_more = (np.sqrt((sign * fitted[[0, 1, 1]]).clip(0, most)) for sign in (1, -1))
+    hu = ndimage.gaussian_filter(site.hu[0], theirs_more), ndimage.gaussian_filter(site.hu[1], ours_more)
+    one, other = (ndimage.gaussian_filter(outline, np.maximum(theirs_more, ours_more)) for outline in site.outlines)
+    return replace(site, hu=hu, outlines=(one, other))
 
 
 def _misalignment(site: Site) -> np.ndarray:

@@ -16,10 +16,15 @@ _TISSUE_HU = 0.0
 _USUAL_LUNG_HU = -850.0
 _AERATED_BELOW_HU = -500
 _FEWEST_LUNG_VOXELS = 200
+_CLOSE_MM = 2.0
 _REGION_GAIN = 2.5
 """The region lets a voxel count so many times as much as the blurred outlines do."""
+_MOST_BYSTANDERS = 0.5
+"""What the region holds beyond the smaller nodule's own outline is vessel or wall, and comes off both volumes."""
 _MIDDLE_SHARE = 0.8
 _FAINTEST_HAZE = 0.12
+_HAZE_PERCENTILE = 30
+"""Low enough to pass over a solid part and vessels."""
 _CORE_FROM, _CORE_ABOVE_HAZE, _CORE_RAMP = 0.5, 0.1, 0.35
 _EDGE_NOISE_MM, _EDGE_NOISE_PER_THICKNESS = 0.3, 0.1
 """What a diameter is allowed to differ by between repeat scans: a constant, and a share of the thicker slices."""
@@ -39,12 +44,16 @@ class Volumes:
 def volumes_at(site: Site, solid: bool) -> Volumes:
     """Unless it is `solid`, the nodule's own ground glass counts as full."""
     tissue = _tissue_shares(site)
-    region = np.minimum(_REGION_GAIN * site.either_outline, 1)
+    region = _region(site.either_outline)
     hazes = [_haze(share, outline) for share, outline in zip(tissue, site.outlines, strict=True) if outline.any()]
     full = 1.0 if solid else float(np.clip(max(hazes), _FAINTEST_HAZE, 1))
     filled = [share / full for share in tissue]
     voxel_mm3 = site.step_mm**3
-    one, other = (voxel_mm3 * max(float(each.clip(-region, region).sum()), 1) for each in filled)
+    sums = [_sum(each, region) for each in filled]
+    smaller = int(np.argmin(sums))
+    alone = _sum(filled[smaller], _region(site.outlines[smaller]))
+    bystanders = np.clip(sums[smaller] - alone, 0, _MOST_BYSTANDERS * sums[smaller])
+    one, other = (voxel_mm3 * float(each - bystanders) for each in sums)
     core_from = max(_CORE_FROM, min(min(hazes) + _CORE_ABOVE_HAZE, 1 - _CORE_RAMP))
     inside = site.either_outline > 0.5
     cores = [voxel_mm3 * float(((share[inside] - core_from) / _CORE_RAMP).clip(0, 1).sum()) for share in tissue]
@@ -66,9 +75,21 @@ def likeness(site: Site, where: np.ndarray) -> float:
     return float(ours @ theirs / max(np.linalg.norm(ours) * np.linalg.norm(theirs), 1))
 
 
+def _region(outline: np.ndarray) -> np.ndarray:
+    return np.asarray(np.minimum(_REGION_GAIN * outline, 1))
+
+
+def _sum(filled: np.ndarray, region: np.ndarray) -> float:
+    """Noise below the lung's level counts too, or it would add up."""
+    return max(float(filled.clip(-region, region).sum()), 1)
+
+
 def _tissue_shares(site: Site) -> list[np.ndarray]:
     """0 in the lung around the nodule, whose density each breath sets anew, and 1 in soft tissue."""
     lung = _lung(site)
+    close = lung & ndimage.maximum_filter(~site.surroundings, 2 * round(_CLOSE_MM / site.step_mm) + 1)
+    if close.sum() >= _FEWEST_LUNG_VOXELS:
+        lung = close
     levels = [np.median(hu[lung]) if lung.sum() >= _FEWEST_LUNG_VOXELS else _USUAL_LUNG_HU for hu in site.hu]
     return [(hu - level) / (_TISSUE_HU - level) for hu, level in zip(site.hu, levels, strict=True)]
 
@@ -82,7 +103,7 @@ def _middle(outline: np.ndarray) -> np.ndarray:
 
 
 def _haze(tissue: np.ndarray, outline: np.ndarray) -> float:
-    return float(np.median(tissue[_middle(outline)]))
+    return float(np.percentile(tissue[_middle(outline)], _HAZE_PERCENTILE))
 
 
 def _edge_noise_mm3(site: Site, volume_mm3: float) -> float:

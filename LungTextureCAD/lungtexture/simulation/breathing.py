@@ -6,8 +6,12 @@ It is built from the body's mechanics, and has nothing in common with the lattic
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+from lungtexture.scan.scan import Scan
+
+_THINNING = 6
 _BULGES = 40
 _BULGE_WIDTH_MM = (12.0, 45.0)
 _BULGE_STRAIN = 0.05
@@ -45,7 +49,10 @@ class Breath:
     rigid: np.ndarray
 
     @classmethod
-    def random(cls, rng: np.random.Generator, lung_points: np.ndarray, depth: float, rigid: np.ndarray) -> "Breath":
+    def random(cls, rng: np.random.Generator, lungs: Scan, depth: float, rigid: ArrayLike = ()) -> "Breath":
+        """`lungs` is the first scan's map of them."""
+        indices = np.argwhere(lungs.voxels[:, ::_THINNING, ::_THINNING])[:, ::-1] * (_THINNING, _THINNING, 1)
+        lung_points = lungs.to_world(indices)
         widths = rng.uniform(*_BULGE_WIDTH_MM, (_BULGES, 1))
         shifts = rng.normal(0, _BULGE_STRAIN, (_BULGES, 3)) * widths
         return cls(
@@ -56,7 +63,7 @@ class Breath:
             bulges=np.hstack([rng.choice(lung_points, _BULGES), widths, shifts]),
             turn=Rotation.from_rotvec(rng.normal(0, _TURN_DEGREES, 3), degrees=True).as_matrix(),
             couch=rng.uniform(-_COUCH_MM, _COUCH_MM, 3),
-            rigid=rigid,
+            rigid=np.reshape(rigid, (-1, 4)),
         )
 
     def to_first(self, points: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Scoring the comparison of two scans."""
