@@ -32,7 +32,10 @@ MISTAKES = {
     "lungs.nrrd": (lambda lungs, patterns: lungs, "right and left lung"),
     "a mask": (lambda lungs, patterns: np.uint8(patterns == 4), "leaves out most"),
     "another patient": (lambda lungs, patterns: ndimage.shift(patterns, (1, 8, 5), order=0), "another scan's"),
-    "smaller lungs": (lambda lungs, patterns: patterns * ndimage.minimum_filter(lungs > 0, (1, 9, 9)), "another scan's"),
+    "smaller lungs": (
+        lambda lungs, patterns: patterns * ndimage.minimum_filter(lungs > 0, (1, 9, 9)),
+        "another scan's",
+    ),
     "beside the scan": (lambda lungs, patterns: 0 * patterns, "another scan's"),
 }
 
