@@ -55,7 +55,7 @@ def test_each_advice_is_given_once(guideline):
     text = findings_text(reading)
     assert reading.overall_suggestion.advice in impression(reading)[0] and "(N4;" in impression(reading)[0]
     assert max(text.count(point.suggestion.advice) for point in reading.found_nodules) == 1
-    assert "2 further nodules of up to 9.0 mm." in impression(reading)
+    assert "Further nodules: 2, the largest 9.0 mm." in impression(reading)
 
 
 def test_absent_patterns_and_densitometry_come_last():
@@ -67,7 +67,7 @@ def test_absent_patterns_and_densitometry_come_last():
 def test_an_unread_proposal_leads_if_it_matters_and_is_no_finding(guideline):
     reading = replace(small_reading(), guideline=guideline)
     first, *rest = impression(reading)
-    assert "unread" in first and "P1, solid, 18.0 mm" in first
+    assert first.startswith("Unread proposals") and "solid nodule, 18.0 mm, left upper lobe (P1;" in first
     assert all("unread proposal P1 would raise it" in line for line in rest if "Category" in line)
     assert "Unread proposal P1: solid nodule, 18.0 mm" in findings_text(reading)
 
@@ -97,9 +97,11 @@ def test_ild_has_its_extent_distribution_and_thresholds():
     assert "fibrosis is under 5 %" in slight and "extent is under 20 %" in slight and "No honeycombing." in slight
 
 
-def test_a_small_consolidation_is_not_called_a_normal_lung():
-    lines = impression(with_patterns((np.s_[10:16, 24:30, 30:36], CONSOLIDATION)))
+def test_a_small_consolidation_is_called_neither_normal_nor_unchanged():
+    reading = with_patterns((np.s_[10:16, 24:30, 30:36], CONSOLIDATION))
+    lines = impression(reading)
     assert lines[0] == "Consolidation of 6 mL, mostly in the left lower lobe."
+    assert "Previously 0 mL." in impression(compared(reading, with_patterns()))[0]
     assert "No diffuse lung abnormality." not in lines and "No diffuse lung abnormality." in impression(with_patterns())
 
 
@@ -121,7 +123,7 @@ def test_ground_glass_that_became_fibrosis_is_a_change():
     now = with_patterns((BASES, GROUND_GLASS), (np.s_[2:5], FIBROSIS))
     before = with_patterns((BASES, GROUND_GLASS), (np.s_[2:3], FIBROSIS))
     assert "(ground glass from 10.7 to 3.6 %, fibrosis from 3.6 to 10.7 %)" in impression(compared(now, before))[0]
-    assert "No measurable change." in impression(compared(now, now))[0]
+    assert "No measurable change from 14.3 %." in impression(compared(now, now))[0]
 
 
 def test_a_doubtful_comparison_is_the_first_thing_said():

@@ -6,7 +6,7 @@ from lungtexture.export.prose import joined, listed, sentence
 from lungtexture.export.urgency import Item, Urgency
 from lungtexture.follow_up.changes import NoduleChange
 from lungtexture.i18n import _, translated
-from lungtexture.nodules.course import CHANGES, GONE, GROWING, NEW
+from lungtexture.nodules.course import CHANGES, GONE, GROWING, NEW, SLOWLY_GROWING
 from lungtexture.nodules.guidelines import GUIDELINE_TITLES
 from lungtexture.nodules.marks import INCOMPLETE_REASONS, ScanMarks
 from lungtexture.nodules.result import REJECTED, REPEATED
@@ -21,9 +21,7 @@ def nodule_items(reading: Reading, nodules: NoduleList) -> list[Item]:
     """For the impression. The scan's advice follows the nodule that calls for it."""
     items = [_leading_item(reading, nodules), *_further_items(nodules.found[1:]), *_prior_items(nodules.of_prior)]
     if nodules.unread:
-        urgency = min(Urgency.OPEN_QUESTION, *(nodule.urgency for nodule in nodules.unread))
-        warning = "" if reading.overall_suggestion else reading.unread_warning
-        items.append(Item(urgency, joined([*reading.search_sentences, warning])))
+        items.append(_unread_item(reading, nodules.unread))
     items += [Item(Urgency.OPEN_QUESTION, line) for line in turned_down_lines(reading)]
     marks = reading.marks
     overall = reading.overall_suggestion
@@ -72,7 +70,9 @@ def other_lines(reading: Reading, nodules: NoduleList) -> list[str]:
     sentences = _other_points(reading)
     if nodules.found and reading.marks.clear:
         sentences.append(_("No other nodule."))
-    if not nodules.unread and (nodules.found or reading.marks.clear):
+    if nodules.unread and reading.search:
+        sentences += reading.search.record.limits
+    elif nodules.found or reading.marks.clear:
         sentences += reading.search_sentences
     if any(nodule.point.brock and nodule.point.brock.percent is not None for nodule in nodules.found):
         sentences.append(_("Given for the Brock risk: {facts}.").format(facts=_patient_facts(reading.marks)))
@@ -90,7 +90,7 @@ def turned_down_lines(reading: Reading) -> list[str]:
 def _leading_item(reading: Reading, nodules: NoduleList) -> Item:
     if nodules.found:
         urgency = min(nodule.urgency for nodule in nodules.found)
-        text = _summary(nodules.found[0])
+        text = sentence(_summary(nodules.found[0]))
     elif reading.marks.clear:
         urgency = Urgency.NO_NODULE
         text = _("No pulmonary nodule is confirmed.") if _is_open(reading, nodules) else _("No pulmonary nodule.")
@@ -112,6 +112,16 @@ def _leading_item(reading: Reading, nodules: NoduleList) -> Item:
     return Item(min(urgency, Urgency.OTHER_FINDING) if reading.marks.incomplete else urgency, f"{text} {advice}")
 
 
+def _unread_item(reading: Reading, unread: list[ListedNodule]) -> Item:
+    if len(unread) == 1:
+        text = _("Unread proposal of the search, which is no finding until accepted: {nodule}")
+    else:
+        text = _("Unread proposals of the search, which are no findings until accepted: {count}, led by a {nodule}")
+    text = sentence(text.format(count=len(unread), nodule=_summary(unread[0])))
+    warning = "" if reading.overall_suggestion else reading.unread_warning
+    return Item(min(Urgency.OPEN_QUESTION, *(nodule.urgency for nodule in unread)), joined([text, warning]))
+
+
 def _is_open(reading: Reading, nodules: NoduleList) -> bool:
     undecided = any(row.change != GONE for row in nodules.of_prior)
     return bool(nodules.unread) or undecided or any(nodule.findings.turned_down for nodule in reading.nodules)
@@ -123,16 +133,19 @@ def _further_items(nodules: list[ListedNodule]) -> list[Item]:
     rest = [each for each in nodules if not any(each is other for other in named)]
     if len(rest) == 1:
         named, rest = [*named, *rest], []
-    items = [Item(nodule.urgency, _summary(nodule)) for nodule in named]
+    items = [Item(nodule.urgency, sentence(_summary(nodule))) for nodule in named]
     if not rest:
         return items
-    text = _("{count} further nodules").format(count=len(rest))
+    facts = [_("Further nodules: {count}").format(count=len(rest))]
     if sizes := [size for nodule in rest if (size := nodule.point.findings.diameter_mm) is not None]:
-        text = _("{count} further nodules of up to {size:.1f} mm").format(count=len(rest), size=max(sizes))
+        facts.append(_("the largest {size:.1f} mm").format(size=max(sizes)))
     changes = [_change(nodule) for nodule in rest]
-    counts = [f"{changes.count(change)} {translated(change)}" for change in CHANGES if change in changes]
-    text = sentence(joined([text, listed(counts)], ": "))
-    return [*items, Item(min(nodule.urgency for nodule in rest), text)]
+    counts = {translated(change): changes.count(change) for change in (*CHANGES, SLOWLY_GROWING) if change in changes}
+    if len(rest) in counts.values():
+        facts.append(_("all {change}").format(change=next(iter(counts))))
+    else:
+        facts.append(listed([f"{count} {change}" for change, count in counts.items()]))
+    return [*items, Item(min(nodule.urgency for nodule in rest), sentence(joined(facts, ", ")))]
 
 
 def _prior_items(rows: list[NoduleChange]) -> list[Item]:
@@ -156,7 +169,7 @@ def _summary(nodule: ListedNodule) -> str:
     change = nodule_wording.readers_change_text(findings)
     if nodule.change and nodule.change.change == nodule.change.measured_change:
         change = change_wording.short_change_text(nodule.change)
-    return sentence(joined([f"{joined(facts, ', ')} ({reference})", change], ", "))
+    return joined([f"{joined(facts, ', ')} ({reference})", change], ", ")
 
 
 def _description(nodule: ListedNodule) -> str:

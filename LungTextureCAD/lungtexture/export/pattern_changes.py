@@ -12,6 +12,8 @@ from lungtexture.i18n import _, translated
 from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING, TINTED, Pattern
 from lungtexture.patterns.result import PatternFigures
 
+_DOUBLED = 2
+
 
 @dataclass(frozen=True)
 class Trend:
@@ -35,7 +37,7 @@ def trend(extent: Extent, prior: PatternFigures) -> Trend | None:
     pairs = [pair for pair in _pairs(parts, extent.figures, prior) if _sign(*pair)]
     signs = {_sign(extent, before), *(_sign(*pair) for pair in pairs)}
     if signs == {0}:
-        return Trend(_("no measurable change"))
+        return Trend(_within_noise(extent, before))
     own = {
         1: _("increased from {before:.1f} %"),
         0: _("no measurable change in extent"),
@@ -83,6 +85,17 @@ def share_change_cell(points: float, ml: float) -> str:
 def lung_change_cell(change: RegionChange) -> str:
     """For a table: per cent, and millilitres in brackets."""
     return f"{signed(change.lung_change_percent, 0)} % ({signed(change.lung_change_ml, 0)})"
+
+
+def _within_noise(now: Extent, before: Extent) -> str:
+    """The noise is that of a share of both lungs, within which a small patch can come or double."""
+    if not now.notable:
+        return _("previously {ml:.0f} mL").format(ml=before.ml)
+    if max(now.percent, before.percent) >= _DOUBLED * min(now.percent, before.percent):
+        return _("previously {before:.1f} %, a difference that repeat scans can also show").format(
+            before=before.percent
+        )
+    return _("no measurable change from {before:.1f} %").format(before=before.percent)
 
 
 def _pairs(patterns: Iterable[Pattern], figures: PatternFigures, prior: PatternFigures) -> list[tuple[Extent, Extent]]:

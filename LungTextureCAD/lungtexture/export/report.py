@@ -122,7 +122,7 @@ def _pattern_changes(reading: Reading, findings: Findings, chest: Chest) -> list
     scans = reading.patterns.figures, reading.comparison.prior.mapped.figures
     pieces = ["".join(_paragraphs(findings.pattern_changes))]
     if any(map(shows_disease, scans)):
-        pieces.append(markup.space() + report_tables.change_table(reading.region_changes, *scans))
+        pieces[0] += markup.space() + report_tables.change_table(reading.region_changes, *scans)
     if has_changed(*scans):
         pictures = report_pictures.pattern_change_piece(reading, reading.comparison, chest)
         pieces.append(markup.space() + pictures + report_tables.legend(reading.patterns.figures))
