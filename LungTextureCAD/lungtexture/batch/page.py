@@ -58,7 +58,7 @@ def cohort_page(rows: Sequence[Row], out: Path, unfinished: int = 0) -> str:
             distribution_figure(name, share.colour, _numbers(done, share.key)) for share, name in names.items()
         ),
         table_heading=escape(_("Scans")),
-        region_label=escape(_("Shares in")),
+        region_label=escape(_("Shares and volume of")),
         regions="".join(f"<option>{escape(translated(region.name))}</option>" for region in _REGIONS),
         hint=escape(_("Click a heading to sort, and a picture to enlarge it.")),
         headings=_headings(names),
@@ -100,13 +100,14 @@ def _headings(names: dict[Share, str]) -> str:
     texts = [_("Scan"), _("Patient"), _("Date")]
     numbers = [
         *(f"{name}, %" for name in names.values()),
-        *(f"{translated(each.name)}, {each.unit.symbol}" for each in (LUNG_VOLUME, LAA_950)),
-        *(_("Proposals"), _("Largest, mm"), _("Slice interval, mm")),
+        f"{translated(LUNG_VOLUME.name)}, {LUNG_VOLUME.unit.symbol}",
+        _("LAA-950 of both lungs, %"),
+        *(_("Proposals"), _("Largest proposal, mm"), _("Slice interval, mm")),
     ]
     kinds = [*((text, "text") for text in texts), *((text, "number") for text in numbers), (_("Quality"), "text")]
-    cells = (f'<th class="{kind}"><button>{escape(text)}</button></th>' for text, kind in kinds)
+    cells = (f'<th class="{kind}"><button><span>{escape(text)}</span></button></th>' for text, kind in kinds)
     picture = escape(_("Coronal"))
-    return f"<th>{picture}</th>{''.join(cells)}"
+    return f'<th class="text">{picture}</th>{"".join(cells)}'
 
 
 def _table_row(row: Row, out: Path) -> str:

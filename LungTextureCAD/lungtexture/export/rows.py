@@ -79,7 +79,7 @@ def place_cells(location: Location, image: ImagePlace | None) -> dict[str, objec
 
 
 def _point_rows(reading: Reading, points: list[MarkedPoint]) -> list[dict[str, object]]:
-    guideline = nodule_wording.guideline_text(reading.guideline)
+    guideline = nodule_wording.readings_guideline_text(reading)
     overall = reading.overall_suggestion
     measured = {row.nodule_id: row.measured_change for row in reading.nodule_changes}
     rows = []

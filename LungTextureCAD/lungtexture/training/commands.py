@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from lungtexture.training.follow_up import commands as follow_up
 from lungtexture.training.lobes import commands as lobes
 from lungtexture.training.nodules import commands as nodules
 from lungtexture.training.patterns import commands as patterns
@@ -14,3 +15,4 @@ def add_commands(subparsers: Any) -> None:
     for recipes in (patterns, nodules, lobes, search):
         recipes.add_train_parsers(train)
         recipes.add_evaluate_parsers(evaluate)
+    follow_up.add_evaluate_parsers(evaluate)
