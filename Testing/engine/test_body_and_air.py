@@ -64,6 +64,14 @@ def test_room_air_that_the_network_takes_for_lung_is_dropped():
         lungs_left_of(chest(), UNDER_A_COUCH)
 
 
+def test_an_airless_island_is_dropped_and_an_airless_lung_is_not():
+    scan = chest()
+    island = np.hypot(ROWS - 104, COLUMNS - 128) < 13
+    assert np.array_equal(lungs_left_of(scan, LUNGS | island), LUNGS[::2, ::2])
+    collapsed = replace(scan, voxels=np.where(LUNGS & (COLUMNS > 128), 40, scan.voxels))
+    assert np.array_equal(lungs_left_of(collapsed, LUNGS), LUNGS[::2, ::2])
+
+
 def test_a_crop_without_a_chest_wall_keeps_its_lung():
     scan = chest()
     assert lungs_left_of(replace(scan, voxels=np.full_like(scan.voxels, -860)), BODY | ~BODY).all()

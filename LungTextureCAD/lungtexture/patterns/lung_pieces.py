@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from lungtexture.anatomy.body import outside_body
+from lungtexture.anatomy.body import TISSUE_ABOVE_HU, outside_body
 from lungtexture.errors import NoLungsError
 from lungtexture.i18n import _
 from lungtexture.models.runtime import Model, to_array, to_tensor
@@ -21,6 +21,9 @@ SMALLEST_LUNG_MM2, SHORTEST_LUNG_MM = 400.0, 60.0
 """A scan shows lung if it holds as much as a column of this size, or of the scan's own length if that is less."""
 SMALLEST_PIECE = 0.05
 """Of the largest connected piece. Smaller ones are bowel gas, sinuses and the like."""
+LEAST_AERATED_SHARE = 0.05
+LARGEST_AIRLESS_PIECE = 0.3
+"""Of the largest piece. A smaller one without air is part of the heart or the liver; a larger may be a whole lung."""
 ROOM_PIXEL_MM = 4.0
 ROOM_BELOW_HU = -940
 """The room reads lower than this, and lung, but for severe emphysema, higher."""
@@ -52,9 +55,13 @@ def remove_strays(scan: Scan, logits: Logits) -> None:
     pieces, count = ndimage.label(to_array(rows[..., ::2] | rows[..., 1::2]))
     sizes = np.bincount(pieces.ravel(), minlength=count + 1)
     sizes[0] = 0
-    outside, airy = (np.bincount(pieces[cells], minlength=count + 1) > sizes / 2 for cells in _room(scan, logits))
+    in_room, in_room_air, aerated = (np.bincount(pieces[cells], minlength=count + 1) for cells in _air(scan, logits))
+    outside = in_room > sizes / 2
+    airy = in_room_air > sizes / 2
     # A tight crop of a lung has no chest wall around it. So if no piece has one, only pure air is the room's.
     sizes[outside if sizes[~outside].sum() > SMALLEST_PIECE * sizes.sum() else airy] = 0
+    airless = aerated < LEAST_AERATED_SHARE * sizes
+    sizes[airless & (sizes < LARGEST_AIRLESS_PIECE * sizes.max())] = 0
     strays = np.append(False, sizes[1:] <= SMALLEST_PIECE * sizes.max())
     if strays.any():
         cleared = to_tensor(strays[pieces], lung.device.type).repeat_interleave(2, 1).repeat_interleave(2, 2)
@@ -66,13 +73,16 @@ def remove_strays(scan: Scan, logits: Logits) -> None:
         raise NoLungsError(_("No lungs were found in this scan. Choose a CT that shows the chest."))
 
 
-def _room(scan: Scan, logits: Logits) -> np.ndarray:
-    """What lies outside the body, and the air there, on the pieces' grid. The box may cut the chest wall off."""
+def _air(scan: Scan, logits: Logits) -> np.ndarray:
+    """On the pieces' grid: what lies outside the body, the air there, and all that is not tissue.
+
+    Whole slices are looked at, since the box may cut the chest wall off.
+    """
     pixel_mm = float(scan.spacing[:2].mean())
     stride = max(round(ROOM_PIXEL_MM / pixel_mm), 1)
     hu = np.ascontiguousarray(scan.voxels[logits.box[0], ::stride, ::stride])
     outside = outside_body(hu, stride * pixel_mm)
-    room = np.stack([outside, outside & (hu < ROOM_BELOW_HU)])
+    masks = np.stack([outside, outside & (hu < ROOM_BELOW_HU), hu < TISSUE_ABOVE_HU])
     for axis, (own, wanted) in enumerate(zip(grid_of(scan), logits.grid, strict=True), 2):
-        room = room.take(np.rint(wanted.centres[::2] / (stride * own.step_mm)).astype(int), axis, mode="clip")
-    return np.asarray(room)
+        masks = masks.take(np.rint(wanted.centres[::2] / (stride * own.step_mm)).astype(int), axis, mode="clip")
+    return np.asarray(masks)
