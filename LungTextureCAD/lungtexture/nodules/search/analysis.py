@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import special
+from torch import Tensor
 
 from lungtexture.anatomy.coverage import lungs_are_cut_off
 from lungtexture.errors import LungTextureError, NoLungsError
@@ -12,9 +13,9 @@ from lungtexture.i18n import _
 from lungtexture.models.runtime import Model
 from lungtexture.nodules.identity import same_nodule
 from lungtexture.nodules.result import PROPOSED, UNREAD, NoduleResult, Point
-from lungtexture.nodules.search.passes import Candidate, Lungs, distinct, find_candidates, judged
+from lungtexture.nodules.search.passes import Candidate, Lungs, Network, distinct, find_candidates, judged
 from lungtexture.nodules.search.result import SearchRecord, SearchResult
-from lungtexture.nodules.search.settings import search_settings
+from lungtexture.nodules.search.settings import CELL_VOXELS, MAP_CHANNELS, search_settings
 from lungtexture.nodules.search.volumes import Pyramid, Volume, to_world, windowed_volume
 from lungtexture.scan.acquired import interpolated
 from lungtexture.scan.crops import bounding_box, crop
@@ -43,23 +44,23 @@ def search_nodules(
     if lungs.shape != scan.voxels.shape:
         raise LungTextureError(_("The map of the lungs is not on the CT's grid. Analyse this CT first."))
     least_score = search_settings(model.manifest).threshold if threshold is None else threshold
-    around, candidates = scored_places(scan, lungs, model, progress)
+    around, candidates = _scored_places(scan, lungs, model, progress)
     likely = [one for one in candidates if special.expit(one.logit) >= least_score]
     proposals, unlisted = _proposals(around, likely, read, progress)
     progress(1)
     return SearchResult(_record(scan, lungs, model, unlisted), tuple(proposals))
 
 
-def scored_places(scan: Scan, lungs: np.ndarray, model: Model, progress: Progress) -> tuple[Scan, list[Candidate]]:
+def _scored_places(scan: Scan, lungs: np.ndarray, model: Model, progress: Progress) -> tuple[Scan, list[Candidate]]:
     """The axial crop that was searched, and both passes' places in it, the likeliest first."""
     settings = search_settings(model.manifest)
     view = axial_view(scan)
     around, region = _around_lungs(view.scan, view.project(lungs))
     pyramid = Pyramid.of(windowed_volume(interpolated(around), settings), settings)
     progress(SAMPLED)
-    candidates = find_candidates(pyramid, region, model, settings)
+    candidates = find_candidates(pyramid, region, _checked(model), settings)
     progress(FOUND)
-    candidates = judged(candidates, pyramid, model, settings)
+    candidates = judged(candidates, pyramid, _checked(model), settings)
     progress(JUDGED)
     return around, distinct(candidates, lambda one, other: max(one, other) / 2, len(candidates))
 
@@ -68,8 +69,19 @@ def warm_up_search(model: Model) -> None:
     settings = search_settings(model.manifest)
     volume = Volume.spaced(np.full([_WARM_UP_VOXELS] * 3, _WARM_UP_HU, np.int16), settings.spacing_mm)
     pyramid = Pyramid.of(volume, settings)
-    find_candidates(pyramid, Lungs(replace(volume, values=volume.values < 0)), model, settings)
-    judged([Candidate(volume.corner, settings.spacing_mm, 0)], pyramid, model, settings)
+    find_candidates(pyramid, Lungs(replace(volume, values=volume.values < 0)), _checked(model), settings)
+    judged([Candidate(volume.corner, settings.spacing_mm, 0)], pyramid, _checked(model), settings)
+
+
+def _checked(model: Model) -> Network:
+    def network(blocks: Tensor, levels: Tensor, details: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
+        answers = model(blocks, levels, details, *others)
+        cells = tuple(count // CELL_VOXELS for count in blocks.shape[2:])
+        if [tuple(answer.shape) for answer in answers] != [(len(blocks), MAP_CHANNELS, *cells), (len(details),)]:
+            raise model.manifest.faulty("the network does not give maps of the blocks and a logit for each patch")
+        return answers[0], answers[1]
+
+    return network
 
 
 def _around_lungs(axial: Scan, lungs: np.ndarray) -> tuple[Scan, Lungs]:

@@ -15,6 +15,7 @@ BEYOND_HU = -1400.0
 _BAND = 24
 """So many outputs are blended at once, from only the inputs that they reach."""
 _SLAB_VOXELS = 500_000
+_FINE_ENOUGH = 0.6
 
 Axes = tuple[Axis, ...]
 
@@ -93,7 +94,7 @@ class Pyramid:
     def on(self, axes: Axes) -> np.ndarray:
         """From the coarsest level that is clearly finer than this grid."""
         step_mm = min(axis.step_mm for axis in axes)
-        finer = [level for level in self.levels if level.axes[0].step_mm <= 0.6 * step_mm]
+        finer = [level for level in self.levels if level.axes[0].step_mm <= _FINE_ENOUGH * step_mm]
         return (finer[-1] if finer else self.own).on(axes)
 
 
