@@ -31,11 +31,11 @@ def part(phantom, point, reach_mm):
     return replace(scan, voxels=scan.voxels.copy()), lungs.voxels.copy()
 
 
-def search(scan, lungs, model, size=8, progress=lambda done: None, **options):
+def search(scan, lungs, model, size=8, texture="solid", progress=lambda done: None, **options):
     """With a made-up click, which is far quicker than the model's."""
 
     def read(point, force):
-        return NoduleResult(nodule("solid", size, at=point))
+        return NoduleResult(nodule(texture, size, at=point))
 
     return analysis.search_nodules(scan, lungs, model, read, progress, **options)
 
@@ -91,6 +91,22 @@ def test_a_full_list_keeps_the_likeliest_and_counts_the_rest(model, phantom, mon
     assert points(short) == points(everything)[:1]
     assert short.record.unlisted == len(scores) - 1 + everything.record.unlisted > 0
     assert str(short.record.unlisted) in short.record.limits[-1]
+
+
+def test_many_ground_glass_opacities_do_not_fill_the_list(model, phantom, monkeypatch):
+    monkeypatch.setattr(analysis, "MOST_NON_SOLID", 1)
+    result = search(*part(phantom, (-79, 10, 7), (30, 60, 20)), model, texture="non-solid")
+    assert len(result.proposals) == 1
+    assert result.record.unlisted_non_solid >= 1
+    assert "as in pneumonia" in result.record.limits[-1]
+
+
+def test_the_sections_of_vessels_are_not_proposed_on_spaced_slices(model, phantom):
+    scan, lungs = part(phantom, (-80, 0, 61), (60, 60, 25))
+    spaced = Scan(scan.voxels[::5], scan.affine * (1, 1, 5, 1), ScanInfo(thickness_mm=1))
+    result = search(spaced, lungs[::5], model)
+    assert result.proposals == ()
+    assert "nothing under about 10 mm" in result.record.limits[1]
 
 
 @pytest.mark.parametrize(("size", "count"), [(2, 0), (400, 1)])

@@ -10,11 +10,12 @@ import torch
 from lungtexture.cli import main
 from lungtexture.errors import LungTextureError
 from lungtexture.models.manifest import bundled_model, read_manifest
+from lungtexture.nodules.search import analysis
 from lungtexture.nodules.search.volumes import BEYOND_HU, Volume
 from lungtexture.scan.crops import crop_around, voxel_points
 from lungtexture.scan.volume_files import write_nrrd
 from lungtexture.training.nodules.cases import NODULE, NoduleCase
-from lungtexture.training.search import fit_finder, fit_judge, froc, hosts, runs
+from lungtexture.training.search import fit_finder, fit_judge, froc, hosts, runs, trials
 from lungtexture.training.search.lesions import lifted, paste
 from lungtexture.training.search.sources import IGNORED, Mark, read_marks
 
@@ -114,6 +115,9 @@ def test_a_model_is_adapted_and_scored_only_on_patients_that_it_has_not_seen(dat
     monkeypatch.setattr(fit_finder, "_BATCH", 2)
     monkeypatch.setattr(fit_judge, "_BATCH", 16)
     monkeypatch.setattr(hosts, "_SITE_COUNT", 1000)
+    monkeypatch.setattr(hosts, "_DISEASED_CHANCE", 1)
+    monkeypatch.setattr(trials, "LOWEST_SCORE", 0.9)
+    monkeypatch.setattr(analysis, "MOST_PROPOSALS", 5)
     monkeypatch.setattr(runs, "_FEWEST_FOR_TUNING", 2)
     monkeypatch.setattr(runs, "is_for_tuning", lambda patient: patient == "p1")
     model = tmp_path / "mine.pt"

@@ -11,6 +11,7 @@ from lungtexture.anatomy.coverage import lungs_are_cut_off
 from lungtexture.errors import LungTextureError, NoLungsError
 from lungtexture.i18n import _
 from lungtexture.models.runtime import Model
+from lungtexture.nodules.classes import NON_SOLID
 from lungtexture.nodules.identity import same_nodule
 from lungtexture.nodules.result import PROPOSED, UNREAD, NoduleResult, Point
 from lungtexture.nodules.search.passes import Candidate, Lungs, Network, distinct, find_candidates, judged
@@ -28,10 +29,16 @@ Read = Callable[[Point, bool], NoduleResult]
 """A click at an LPS point, and whether it is forced."""
 
 MOST_PROPOSALS = 20
+MOST_NON_SOLID = 3
+"""Each round patch of a pneumonia looks like a non-solid nodule, and only their number tells them apart."""
 SMALLEST_PROPOSAL_MM = 2.5
 """Which is reported as 3 mm. LIDC-IDRI outlines nothing smaller."""
 SAMPLED, FOUND, JUDGED = 0.2, 0.5, 0.7
 """About the share of the time that has passed when each stage ends."""
+_MOST_CLICKS = 30
+_VESSELS_BREAK_UP_MM = 5.5
+"""On slices further apart, as on those with gaps, a vessel's sections do not join, and each looks like a nodule."""
+_WIDEST_VESSEL_MM = 10
 _LUNGS_MM = 3.0
 _MARGIN_MM = 21.0
 _WARM_UP_VOXELS, _WARM_UP_HU = 16, -850
@@ -44,21 +51,24 @@ def search_nodules(
     if lungs.shape != scan.voxels.shape:
         raise LungTextureError(_("The map of the lungs is not on the CT's grid. Analyse this CT first."))
     least_score = search_settings(model.manifest).threshold if threshold is None else threshold
-    around, candidates = _scored_places(scan, lungs, model, progress)
+    record = _record(scan, lungs, model)
+    around, candidates = _scored_places(scan, lungs, model, record.floor_mm, progress)
     likely = [one for one in candidates if special.expit(one.logit) >= least_score]
-    proposals, unlisted = _proposals(around, likely, read, progress)
+    result = _listed(around, likely, read, record, progress)
     progress(1)
-    return SearchResult(_record(scan, lungs, model, unlisted), tuple(proposals))
+    return result
 
 
-def _scored_places(scan: Scan, lungs: np.ndarray, model: Model, progress: Progress) -> tuple[Scan, list[Candidate]]:
+def _scored_places(
+    scan: Scan, lungs: np.ndarray, model: Model, floor_mm: float, progress: Progress
+) -> tuple[Scan, list[Candidate]]:
     """The axial crop that was searched, and both passes' places in it, the likeliest first."""
     settings = search_settings(model.manifest)
     view = axial_view(scan)
     around, region = _around_lungs(view.scan, view.project(lungs))
     pyramid = Pyramid.of(windowed_volume(interpolated(around), settings), settings)
     progress(SAMPLED)
-    candidates = find_candidates(pyramid, region, _checked(model), settings)
+    candidates = find_candidates(pyramid, region, _checked(model), settings, floor_mm=floor_mm)
     progress(FOUND)
     candidates = judged(candidates, pyramid, _checked(model), settings)
     progress(JUDGED)
@@ -97,25 +107,40 @@ def _around_lungs(axial: Scan, lungs: np.ndarray) -> tuple[Scan, Lungs]:
     return crop(axial, fine), Lungs(Volume.spaced(coarse[box], spacing * strides))
 
 
-def _proposals(
-    around: Scan, candidates: Sequence[Candidate], read: Read, progress: Progress
-) -> tuple[list[NoduleResult], int]:
-    """Each nodule once, and how many candidates were left when the list was full."""
-    proposals: list[NoduleResult] = []
-    extent_mm = (around.voxels.shape - np.full(3, 0.5)) * around.spacing[::-1]
+def _listed(
+    around: Scan, candidates: Sequence[Candidate], read: Read, record: SearchRecord, progress: Progress
+) -> SearchResult:
+    """Each nodule once, for as long as the list has room."""
+    nodules: list[NoduleResult] = []
+    listed: list[NoduleResult] = []
+    unlisted = 0
     for number, candidate in enumerate(candidates):
-        if len(proposals) == MOST_PROPOSALS:
-            return proposals, len(candidates) - number
-        progress(JUDGED + (1 - JUDGED) * min(number / min(len(candidates), MOST_PROPOSALS), 1))
-        left, posterior, superior = to_world(around, candidate.place.clip(around.spacing[::-1] / 2, extent_mm)).tolist()
-        if any(_holds(other, (left, posterior, superior)) for other in proposals):
+        point = _point_in(around, candidate.place)
+        if any(_holds(other, point) for other in nodules):
             continue
-        result = read((left, posterior, superior), True)
+        if len(listed) == MOST_PROPOSALS or number >= _MOST_CLICKS:
+            unlisted += 1
+            continue
+        progress(JUDGED + (1 - JUDGED) * number / min(len(candidates), _MOST_CLICKS))
+        result = read(point, True)
         findings = replace(result.findings, origin=PROPOSED, status=UNREAD, score=float(special.expit(candidate.logit)))
-        too_small = not findings.forced and (findings.diameter_mm or 0) < SMALLEST_PROPOSAL_MM
-        if not too_small and not any(same_nodule(findings, other.findings) for other in proposals):
-            proposals.append(replace(result, findings=findings))
-    return proposals, 0
+        is_speck = not findings.forced and (findings.diameter_mm or 0) < SMALLEST_PROPOSAL_MM
+        if is_speck or any(same_nodule(findings, other.findings) for other in nodules):
+            continue
+        nodules.append(replace(result, findings=findings))
+        non_solid = sum(other.findings.texture == NON_SOLID for other in listed)
+        if findings.texture != NON_SOLID or non_solid < MOST_NON_SOLID:
+            listed.append(nodules[-1])
+    record = replace(record, unlisted=unlisted, unlisted_non_solid=len(nodules) - len(listed))
+    return SearchResult(record, tuple(listed))
+
+
+def _point_in(scan: Scan, place: np.ndarray) -> Point:
+    """The finder may put a nodule's middle beyond the scan's end."""
+    spacing = scan.spacing[::-1]
+    within = place.clip(spacing / 2, spacing * scan.voxels.shape - spacing / 2)
+    left, posterior, superior = to_world(scan, within).tolist()
+    return left, posterior, superior
 
 
 def _holds(nodule: NoduleResult, point: Point) -> bool:
@@ -125,14 +150,16 @@ def _holds(nodule: NoduleResult, point: Point) -> bool:
     return bool((index >= 0).all() and (index < nodule.mask.voxels.shape).all() and nodule.mask.voxels[tuple(index)])
 
 
-def _record(scan: Scan, lungs: np.ndarray, model: Model, unlisted: int) -> SearchRecord:
+def _record(scan: Scan, lungs: np.ndarray, model: Model) -> SearchRecord:
     gaps = find_gaps(scan)
     step_mm = float(scan.spacing.max())
     thickness_mm = scan.info.thickness_mm or step_mm
-    return SearchRecord(
+    record = SearchRecord(
         model.manifest.stamp,
         thickness_mm=thickness_mm if gaps else max(thickness_mm, step_mm),
         gap_mm=(gaps.largest_step_mm or step_mm) if gaps else None,
         partial=lungs_are_cut_off(scan, lungs),
-        unlisted=unlisted,
     )
+    if (gaps and gaps.throughout) or step_mm > _VESSELS_BREAK_UP_MM:
+        return replace(record, floor_mm=min(record.smallest_mm, _WIDEST_VESSEL_MM))
+    return record

@@ -59,13 +59,15 @@ def find_candidates(
     settings: SearchSettings,
     most: int = MOST_CANDIDATES,
     least_logit: float = LEAST_LOGIT,
+    floor_mm: float = 0,
 ) -> list[Candidate]:
-    """What the finder marks in or on the lungs at any level, the likeliest first."""
+    """What the finder marks in or on the lungs at any level, the likeliest first, and none under `floor_mm`."""
     finest = pyramid.levels[0].around(lungs.low - LUNG_MARGIN_MM, lungs.high + LUNG_MARGIN_MM)
     found = []
     for level, volume in enumerate([finest, *pyramid.levels[1:]]):
         places, diameters_mm, logits = peaks(volume, level, network, settings, least_logit)
         near = lungs.distances_mm(places) <= LUNG_MARGIN_MM + diameters_mm / 2
+        near &= diameters_mm >= floor_mm
         found += map(Candidate, places[near], diameters_mm[near].tolist(), logits[near].tolist())
     return distinct(found, lambda one, other: max(_LEAST_APART_MM, min(one, other) / 2), most)
 

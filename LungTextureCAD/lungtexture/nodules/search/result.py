@@ -21,7 +21,8 @@ class SearchRecord:
 
     `thickness_mm` is that of the slices, or their spacing where the file does not tell. `gap_mm` is the largest step
     between slices that leave gaps, and `partial` says that the scan cuts the lungs off. `unlisted` counts the places
-    that scored as proposals but were left out, since the list was full.
+    that scored as proposals but were left out, since the list was full, and `unlisted_non_solid` the non-solid ones
+    that were left out for their number. `floor_mm` is the size under which these slices let it propose nothing.
     """
 
     model: ModelStamp
@@ -29,6 +30,8 @@ class SearchRecord:
     gap_mm: float | None = None
     partial: bool = False
     unlisted: int = 0
+    unlisted_non_solid: int = 0
+    floor_mm: int = 0
 
     @property
     def smallest_mm(self) -> int:
@@ -52,8 +55,17 @@ class SearchRecord:
                 "{size} mm, or for faint ones."
             )
             limits.append(text.format(thickness=self.thickness_mm, size=self.smallest_mm))
+        if self.floor_mm:
+            text = _("It proposes nothing under about {size} mm, which these slices do not tell from a vessel.")
+            limits.append(text.format(size=self.floor_mm))
         if self.partial:
             limits.append(_("The scan cuts the lungs off: the search saw only the part within it."))
+        if self.unlisted_non_solid:
+            text = _(
+                "There are several ground-glass opacities, as in pneumonia, and only the likeliest are proposed. "
+                "Left out: {count}."
+            )
+            limits.append(text.format(count=self.unlisted_non_solid))
         if self.unlisted:
             text = _("The list of proposals is full. Less likely places that it leaves out: {count}.")
             limits.append(text.format(count=self.unlisted))

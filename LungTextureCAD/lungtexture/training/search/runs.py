@@ -26,7 +26,14 @@ from lungtexture.training.search.fit_finder import fit_finder
 from lungtexture.training.search.fit_judge import Spot, fit_judge
 from lungtexture.training.search.hosts import host_of, variants
 from lungtexture.training.search.network import SearchNetwork, example_inputs
-from lungtexture.training.search.sources import credits_of_series, marked_images, patients_in, read_marks, read_series
+from lungtexture.training.search.sources import (
+    credits_of_series,
+    find_series,
+    marked_images,
+    patients_in,
+    read_marks,
+    read_series,
+)
 from lungtexture.training.search.stock import Stock
 from lungtexture.training.search.threshold import fitted_threshold
 
@@ -48,6 +55,8 @@ def train_search(arguments: Namespace) -> None:
     run = this_run(arguments)
     network, settings, parent = _start(arguments)
     marks = read_marks(arguments.findings)
+    for name in arguments.scans:
+        find_series(name, arguments.data)  # A misspelt name is told at once.
     left_out = patients_in(arguments.leave_out) - set(map(patient_of, arguments.scans))
     cases = _cases(arguments, left_out)
     tuning = [case for case in cases if len(cases) >= _FEWEST_FOR_TUNING and is_for_tuning(case.patient)]

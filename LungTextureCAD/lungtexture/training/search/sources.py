@@ -53,7 +53,7 @@ def read_marks(paths: Iterable[Path]) -> dict[str, list[Mark]]:
 def find_series(name: str, data: Sequence[Path]) -> Path:
     """A DICOM folder or volume file of this name, in one of the folders or one level below."""
     for root in data:
-        for folder in (root, *sorted(path for path in root.iterdir() if path.is_dir())):
+        for folder in (root, *sorted(root.glob("*/"))):
             if (folder / name).exists():
                 return folder / name
     raise LungTextureError(f"The series {name} was not found. Give the folder that holds it as DATA.")
@@ -68,7 +68,7 @@ def patients_in(paths: Iterable[Path]) -> set[str]:
 def marked_images(data: Sequence[Path], rejected: bool) -> Iterator[tuple[str, Path, Mark]]:
     """The patient, image and mark of cases without outlines: nodules with a diameter, or rejected proposals."""
     for folder, listed in case_tables(data):
-        if listed.has(["texture"]) or not listed.has(["status" if rejected else "diameter"]):
+        if not listed.rows or listed.has(["texture"]) or not listed.has(["status" if rejected else "diameter"]):
             continue
         table = read_points(folder / FILE_NAME)
         patients = table.column("patient", "id")
@@ -79,7 +79,7 @@ def marked_images(data: Sequence[Path], rejected: bool) -> Iterator[tuple[str, P
 
 def _marks_of(table: PointsTable) -> Iterator[Mark]:
     count = len(table.rows)
-    sizes = table.millimetres("diameter") or [UNSIZED_MM] * count
+    sizes = table.millimetres("diameter") if table.has(["diameter"]) else [UNSIZED_MM] * count
     for point, diameter_mm, status in zip(table.points, sizes, table.column("status") or [""] * count, strict=True):
         yield Mark(point, diameter_mm, REJECTED if status.lower() == REJECTED else NODULE)
 
