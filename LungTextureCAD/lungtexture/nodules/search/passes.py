@@ -63,7 +63,7 @@ def find_candidates(
 ) -> list[Candidate]:
     """What the finder marks in or on the lungs at any level, the likeliest first, and none under `floor_mm`."""
     finest = pyramid.levels[0].around(lungs.low - LUNG_MARGIN_MM, lungs.high + LUNG_MARGIN_MM)
-    found = []
+    found: list[Candidate] = []
     for level, volume in enumerate([finest, *pyramid.levels[1:]]):
         places, diameters_mm, logits = peaks(volume, level, network, settings, least_logit)
         near = lungs.distances_mm(places) <= LUNG_MARGIN_MM + diameters_mm / 2

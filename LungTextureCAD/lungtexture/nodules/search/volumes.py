@@ -1,6 +1,6 @@
 """Boxes of voxels along S, P and L, and any other grid cut from them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,7 +49,7 @@ class Volume:
         parts = [slice(*side.indices(axis.count)[:2]) for side, axis in zip(box, self.axes, strict=True)]
         return Volume(self.values[tuple(parts)], tuple(axis[part] for axis, part in zip(self.axes, parts, strict=True)))
 
-    def around(self, low: Sequence[float], high: Sequence[float]) -> "Volume":
+    def around(self, low: Iterable[float], high: Iterable[float]) -> "Volume":
         """The voxels that cover a box, or the nearest one along an axis where it lies outside."""
         box = []
         for axis, low_mm, high_mm in zip(self.axes, low, high, strict=True):

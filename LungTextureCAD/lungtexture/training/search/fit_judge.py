@@ -98,13 +98,14 @@ class Patches:
             return self._sample(spots[self.rng.integers(len(spots))], kind == "marked")
         if kind == "real":
             real = self.stock.real()
-            return real and self._sample(Spot(real.volume, real.place, real.diameter_mm), True)
+            return self._sample(Spot(real.volume, real.place, real.diameter_mm), True) if real else None
         host = self.stock.host()
         if kind == "sham":
-            drawn = self.stock.sham(host), self.rng.choice(host.sites.places)
-        elif not (drawn := self.stock.nodule(host, draw(_LEVEL_SHARES, self.rng))):
+            lesion, place = self.stock.sham(host), self.rng.choice(host.sites.places)
+        elif drawn := self.stock.nodule(host, draw(_LEVEL_SHARES, self.rng)):
+            lesion, place = drawn
+        else:
             return None
-        lesion, place = drawn
         filling = lesion.placed(place, host.pyramid.own.axes[0])
         return self._sample(Spot(host.pyramid, place, lesion.diameter_mm), kind == "pasted", filling)
 

@@ -24,7 +24,7 @@ from lungtexture.training.nodules.sources import Inputs, read_cases
 from lungtexture.training.provenance import Origin, credit_for, patient_of, this_run
 from lungtexture.training.search.fit_finder import fit_finder
 from lungtexture.training.search.fit_judge import Spot, fit_judge
-from lungtexture.training.search.hosts import host_of, variants
+from lungtexture.training.search.hosts import Host, host_of, variants
 from lungtexture.training.search.network import SearchNetwork, example_inputs
 from lungtexture.training.search.sources import (
     credits_of_series,
@@ -62,7 +62,7 @@ def train_search(arguments: Namespace) -> None:
     tuning = [case for case in cases if len(cases) >= _FEWEST_FOR_TUNING and is_for_tuning(case.patient)]
     learnt = [case for case in cases if case not in tuning]
     rejected = list(_rejected(arguments, left_out, settings))
-    hosts = []
+    hosts: list[Host] = []
     for name in arguments.scans:
         log.info("Reading %s", name)
         host = host_of(read_series(name, arguments.data), marks.get(name, ()), settings, rng)
