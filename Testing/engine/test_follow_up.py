@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from lungtexture.anatomy.quality import ScanQuality
+from lungtexture.anatomy.regions import LEFT_LUNG
+from lungtexture.errors import LungTextureError
 from lungtexture.follow_up.analysis import compare, rematch
 from lungtexture.follow_up.checks import OTHER_LUNGS, WordNeededError
 from lungtexture.follow_up.match import NOT_COVERED, NOT_LOOKED_FOR, REJECTED_HERE, Match, Mend
@@ -162,6 +164,21 @@ def test_other_lungs_need_the_readers_word(prior):
     with pytest.raises(WordNeededError) as raised:
         compare(one, other, never_read, DAYS)
     assert raised.value.doubts == (OTHER_LUNGS,)
+
+
+def test_the_lung_that_is_left_after_surgery_is_registered(prior):
+    before = part_of(prior, np.s_[40:80, 0:, 0:])
+    removed = before.mapped.lungs == LEFT_LUNG
+    scan = replace(before.scan, voxels=np.where(removed, 20, before.scan.voxels))
+    after = Study(scan, replace(before.mapped, lungs=np.where(removed, 0, before.mapped.lungs)))
+    points = lung_points(after)
+    registration = compare(after, before, never_read, DAYS).comparison.registration
+    assert np.linalg.norm(registration.to_prior(points) - points, axis=1).mean() < 0.5
+
+
+def test_a_few_slices_are_refused(prior):
+    with pytest.raises(LungTextureError, match="at least 30 mm of lung"):
+        compare(part_of(prior, np.s_[60:64, 0:, 0:]), prior, never_read, DAYS)
 
 
 def test_only_a_pattern_that_the_prior_lacked_is_mapped_as_new(compared, current, prior):

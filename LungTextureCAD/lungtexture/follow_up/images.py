@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lungtexture.scan.crops import bounding_box, crop
+from lungtexture.errors import LungTextureError
+from lungtexture.i18n import _
+from lungtexture.scan.crops import Box, bounding_box, crop
 from lungtexture.scan.geometry import axial_view, on_grid
 from lungtexture.scan.grids import Axis, blending_weights, nearest_pixels
 from lungtexture.scan.scan import Scan
@@ -14,6 +16,7 @@ from lungtexture.scan.scan import Scan
 FINEST_MM = 2.0
 _MARGIN_MM = 16.0
 _HALVINGS = 2
+_LEAST_LUNG_MM = 30
 _WINDOW_HU = (-1000, -100)
 _LOG_OFFSET_HU = 1150
 """The logarithm lifts small vessels against the edge of the lung."""
@@ -69,7 +72,7 @@ class LungImage:
 def pyramid(scan: Scan, lungs: np.ndarray) -> list[LungImage]:
     """The coarsest first, and the last at FINEST_MM."""
     images = [_finest(scan, lungs)]
-    for _ in range(_HALVINGS):
+    for _halving in range(_HALVINGS):
         images.insert(0, images[0].halved())
     return images
 
@@ -91,7 +94,7 @@ def blurred(values: np.ndarray, sigma_voxels: float) -> np.ndarray:
 def _finest(scan: Scan, lungs: np.ndarray) -> LungImage:
     view = axial_view(scan)
     mask = view.project(lungs)
-    tight = bounding_box(mask)
+    tight = _box_of_lungs(Scan(mask, view.scan.affine))
     margins = np.ceil(_MARGIN_MM / view.scan.spacing[::-1]).astype(int)
     box = tuple(slice(max(side.start - more, 0), side.stop + more) for side, more in zip(tight, margins, strict=True))
     hu, lung = _as_cubes(crop(view.scan, box), mask[box])
@@ -101,6 +104,15 @@ def _finest(scan: Scan, lungs: np.ndarray) -> LungImage:
     density = np.log(np.where(near, hu.voxels.clip(*_WINDOW_HU), _WINDOW_HU[1]) + _LOG_OFFSET_HU)
     ends = view.scan.to_world([(0, 0, 0), np.array(mask.shape[::-1]) - 1])
     return LungImage(density, share, hu.affine[2::-1, 3], FINEST_MM, ends[:, ::-1])
+
+
+def _box_of_lungs(lungs: Scan) -> Box:
+    if lungs.voxels.any():
+        box = bounding_box(lungs.voxels)
+        if (np.array([side.stop - side.start for side in box]) * lungs.spacing[::-1]).min() >= _LEAST_LUNG_MM:
+            return box
+    message = _("A comparison needs at least {size} mm of lung in each scan. Choose whole series.")
+    raise LungTextureError(message.format(size=_LEAST_LUNG_MM))
 
 
 def _as_cubes(region: Scan, mask: np.ndarray) -> tuple[Scan, Scan]:

@@ -1,6 +1,6 @@
 """What was seen of a nodule in both scans. These records fit in JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lungtexture.errors import LungTextureError
 from lungtexture.i18n import _, later
@@ -26,8 +26,9 @@ class Sighting:
         point: its middle or the matching place, in that scan's LPS millimetres.
         nodule_id: of the point or proposal that stands on it, if there is one.
         texture: None where no nodule is seen.
-        diameter_mm: of its own outline, as is `solid_diameter_mm`. They also tell when an outline has changed.
+        diameter_mm: of its own outline, as is `solid_diameter_mm`.
         volume_mm3: measured below the voxel and alike in both scans, as is `solid_volume_mm3`.
+        outline_mm3: tells when the outline has changed.
     """
 
     point: Point
@@ -37,11 +38,20 @@ class Sighting:
     solid_diameter_mm: float | None = None
     volume_mm3: float | None = None
     solid_volume_mm3: float | None = None
+    outline_mm3: float | None = None
+
+    @classmethod
+    def of(cls, nodule: NoduleFindings) -> "Sighting":
+        sighting = cls(nodule.centre, nodule.id, nodule.texture, solid_diameter_mm=nodule.solid_diameter_mm)
+        if nodule.sizes is None:
+            return sighting
+        return replace(sighting, diameter_mm=nodule.sizes.diameter_mm, outline_mm3=nodule.sizes.volume_mm3)
 
     def is_of(self, nodule: NoduleFindings) -> bool:
         """Whether it was made from this nodule as it is outlined and typed now."""
-        diameter_mm = nodule.sizes.diameter_mm if nodule.sizes else None
-        return (self.nodule_id, self.texture, self.diameter_mm) == (nodule.id, nodule.texture, diameter_mm)
+        now = Sighting.of(nodule)
+        same_outline = self.diameter_mm == now.diameter_mm and self.outline_mm3 in (None, now.outline_mm3)
+        return (self.nodule_id, self.texture) == (now.nodule_id, now.texture) and same_outline
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,8 @@ class _Matcher:
             return None
         if mended:
             return self._declared(pair)
-        if standing and not (prior.findings.is_finding and standing.current.texture):
+        to_be_carried = standing and prior.findings.is_finding and standing.current.texture
+        if standing and not to_be_carried and standing.doubt != REJECTED_HERE:
             return standing
         return self._looked_ahead(prior)
 
@@ -195,9 +196,7 @@ def _id(nodule: NoduleResult | None) -> str:
 
 
 def _sighting(nodule: NoduleResult) -> Sighting:
-    findings = nodule.findings
-    diameter_mm = findings.sizes.diameter_mm if findings.sizes else None
-    return Sighting(findings.centre, findings.id, findings.texture, diameter_mm, findings.solid_diameter_mm)
+    return Sighting.of(nodule.findings)
 
 
 def _standing_on(nodule: NoduleResult, points: list[NoduleResult]) -> NoduleResult | None:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
+from lungtexture.anatomy.regions import SIDE_VALUES
 from lungtexture.follow_up.images import LungImage, along_axes, blurred, pyramid
 from lungtexture.follow_up.lattice import Lattice
 from lungtexture.follow_up.registration import Registration
@@ -13,6 +14,9 @@ from lungtexture.follow_up.study import Study
 from lungtexture.scan.scan import Scan
 
 _HALF_TURN = np.diag([-1.0, -1.0, 1.0, 1.0])
+_LOST_SHARE, _KEPT_SHARE = 0.1, 0.3
+"""A side is lost where it makes up less of one scan's lungs than the first, and more of the other's than the second."""
+_THINNED = np.s_[:, ::4, ::4]
 _LEAST_OVERLAP = 0.5
 """Of the smaller lungs, that a first alignment must bring onto the other's."""
 _COARSE_LATTICE_MM, _FINE_LATTICE_MM = 16.0, 10.0
@@ -34,8 +38,9 @@ def register(current: Study, prior: Study) -> Registration:
     """The scans may differ in breath, position, extent, grid and kernel."""
     turn = _HALF_TURN if current.quality.turned != prior.quality.turned else np.eye(4)
     turned = Scan(prior.scan.voxels, turn @ prior.scan.affine, prior.scan.info)
-    coarse, middle, fine = pyramid(current.scan, current.mapped.lungs)
-    priors = pyramid(turned, prior.mapped.lungs)
+    lungs, prior_lungs = _lungs_of_both(current.mapped.lungs, prior.mapped.lungs)
+    coarse, middle, fine = pyramid(current.scan, lungs)
+    priors = pyramid(turned, prior_lungs)
     offset = _best_overlap(coarse, priors[0])
     old_coarse, old_middle, old_fine = (
         replace(image, start=image.start - offset, seen=image.seen - offset) for image in priors
@@ -53,6 +58,16 @@ def register(current: Study, prior: Study) -> Registration:
     matrix[:3, 3] = offset[::-1]
     shifts = np.ascontiguousarray(np.moveaxis(lattice.shifts[::-1], 0, -1))
     return Registration(shifts, grid, turn @ matrix, vessels.agreement(lattice))
+
+
+def _lungs_of_both(lungs: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Without a lung that one scan lacks, after surgery or collapse. The other would be stretched over its place."""
+    samples = lungs[_THINNED], prior[_THINNED]
+    for side in SIDE_VALUES.values():
+        shares = [np.count_nonzero(sample == side) / max(np.count_nonzero(sample), 1) for sample in samples]
+        if min(shares) < _LOST_SHARE and max(shares) > _KEPT_SHARE:
+            return (lungs > 0) & (lungs != side), (prior > 0) & (prior != side)
+    return lungs, prior
 
 
 def _best_overlap(image: LungImage, prior: LungImage) -> np.ndarray:
