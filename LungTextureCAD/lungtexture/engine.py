@@ -1,6 +1,6 @@
 """The engine's front door: a model for each task, loaded once, on a device that works."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,8 +23,8 @@ from lungtexture.models.manifest import Manifest, bundled_model, model_file, rea
 from lungtexture.models.runtime import Device, Model
 from lungtexture.models.tasks import LOBE_TASK, NODULE_TASK, PATTERN_TASK, SEARCH_TASK, TASKS, Task
 from lungtexture.nodules.analysis import read_nodule, warm_up_nodules
-from lungtexture.nodules.clicks import Click, as_click, clicks_in
-from lungtexture.nodules.cube import check_inside, cube_of
+from lungtexture.nodules.cube import cube_of
+from lungtexture.nodules.given import Points, clicks_for, named
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.nodules.marks import ScanMarks
 from lungtexture.nodules.result import NoduleResult
@@ -40,12 +40,9 @@ from lungtexture.patterns.segmenter import Progress, segmenter_settings
 from lungtexture.patterns.slice_classifier import SLICE_CLASSIFIER, classifier_settings, label_whole_slices
 from lungtexture.reading import ReaderNotes, Reading
 from lungtexture.reading.marking import Matches, mended, with_clicks, with_compared, with_judged
-from lungtexture.scan.points import points_of_scan, read_points
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.sources import Input
-
-Points = Iterable[ArrayLike | Click] | str | Path
 
 PATTERNS_MAPPED, LOBES_FOUND = 0.55, 0.7
 """About the share of the time of one scan that has passed by then."""
@@ -116,7 +113,7 @@ class Engine:
         same_patient: bool = False,
         progress: Progress | None = None,
     ) -> Reading:
-        """Map a CT's lungs and patterns, and read the nodule at each point.
+        """Map a CT's patterns and lobes, search it for nodules, read those at the points, and compare it with a prior.
 
         Args:
             ct: a DICOM folder, a list of DICOM files, an NRRD, NIfTI or MetaImage file, or a scan from `read_scan`.
@@ -137,13 +134,13 @@ class Engine:
             progress: gets the fraction that is done, from 0 to 1. It may raise `Cancelled`.
         """
         scan = _scan(ct)
-        clicks = _named(_clicks(points, ct, scan), names)
-        judged = _clicks(verdicts, ct, scan, proposals=True)
+        clicks = named(clicks_for(points, ct, scan), names)
+        judged = clicks_for(verdicts, ct, scan, proposals=True)
         tell = progress or _ignore
         earlier = prior if prior is None or isinstance(prior, Reading) else Reading(_scan(prior))
         if earlier:
             _check_pair(scan, earlier.scan, patterns, days, same_patient)
-            earlier_clicks = _clicks(prior_points, prior, earlier.scan)
+            earlier_clicks = clicks_for(prior_points, prior, earlier.scan)
         reading = Reading(
             scan, guideline=guideline or GuidelineChoice(), marks=marks or ScanMarks(), notes=notes or ReaderNotes()
         )
@@ -209,8 +206,8 @@ class Engine:
     ) -> Reading:
         """The reading with its comparison. The prior's nodules that are still there become its findings too.
 
-        `matches` are the reader's, as for `rematch`.
-        Raises `DaysNeededError` without dates and `days`, and `WordNeededError` where it needs `same_patient`.
+        `matches` are the reader's, as for `rematch`. Raises `DaysNeededError` without dates and `days`, and
+        `WordNeededError` where it needs `same_patient`.
         """
         compared = compare(reading.study, prior.study, self.read_nodule, days, same_patient, progress)
         result = with_compared(reading, compared)
@@ -282,17 +279,6 @@ def _scan(ct: Input | Scan) -> Scan:
     return ct if isinstance(ct, Scan) else read_scan(ct)
 
 
-def _clicks(points: Points, ct: object, scan: Scan, proposals: bool = False) -> list[Click]:
-    """A point outside the scan is refused here, before the analysis."""
-    if isinstance(points, str | Path):
-        path = Path(ct) if isinstance(ct, str | Path) else None
-        points = clicks_in(points_of_scan(read_points(points), scan.origin, path), proposals)
-    clicks = list(map(as_click, points))
-    for click in clicks:
-        check_inside(scan, click.point)
-    return clicks
-
-
 def _check_pair(scan: Scan, prior: Scan, patterns: bool, days: int | None, same_patient: bool) -> None:
     """What the headers tell, before either scan is analysed."""
     if not patterns:
@@ -300,13 +286,6 @@ def _check_pair(scan: Scan, prior: Scan, patterns: bool, days: int | None, same_
     days_between(scan, prior, days)
     if not same_patient:
         check_comparable(scan, prior)
-
-
-def _named(clicks: list[Click], names: Sequence[str]) -> list[Click]:
-    if names and len(names) != len(clicks):
-        message = _("There are {names} names for {points} points. Give one for each.")
-        raise LungTextureError(message.format(names=len(names), points=len(clicks)))
-    return [replace(click, name=name) for click, name in zip(clicks, names, strict=True)] if names else clicks
 
 
 def _ignore(fraction: float) -> None:

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from numpy.typing import ArrayLike
-
 from lungtexture.errors import LungTextureError
 from lungtexture.i18n import _
 from lungtexture.nodules.cells import PARSERS, Cells, letters, parsed, verdict
@@ -74,10 +72,6 @@ class Click:
         return math.dist(result.findings.point, self.point)
 
 
-def as_click(point: ArrayLike | Click) -> Click:
-    return replace(point, point=_as_point(point.point)) if isinstance(point, Click) else Click(_as_point(point))
-
-
 def clicks_in(table: PointsTable, proposals: bool = False) -> list[Click]:
     """A `reader_` column is the reader's word. So, in a table of results, is a cell that differs from the model's.
 
@@ -106,15 +100,6 @@ def unread_columns(table: PointsTable) -> list[str]:
         for column in table.columns
         if (key := heading_key(column)) not in read and (key in known or key.startswith(READER_PREFIX))
     ]
-
-
-def _as_point(point: Any) -> Point:
-    try:
-        left, posterior, superior = map(float, point)
-    except (TypeError, ValueError) as error:
-        message = _("{point} is not a point. Give a list of points, each as (L, P, S) in mm.")
-        raise LungTextureError(message.format(point=point)) from error
-    return left, posterior, superior
 
 
 def _click(point: Point, label: str, cells: Cells, is_proposal: bool) -> Click:
