@@ -104,19 +104,20 @@ def test_corrected_lobes_move_the_figures_and_the_nodule(reading, capsys):
     assert "not a lobe map" in capsys.readouterr().err
 
 
-def test_a_slice_label_moves_the_figures_once_and_can_be_set_back():
+def test_a_slice_label_moves_the_figures_once_and_leaves_a_corrected_map_alone():
+    def shares():
+        return [round(summary()["totals"][f"{key}_ml"] / before, 3) for key in ("fibrosis", "consolidation")]
+
     assert run(ANALYZE) == 0
     before = summary()["totals"]["fibrosis_ml"]
     edit_row("out/slices.csv", -1, label="consolidation")
     both = "--slice-labels out/slices.csv --corrected out/patterns.nrrd"
-    for options in (both, both, "--slice-labels out/slices.csv"):
-        assert run(f"{ANALYZE} {options}") == 0
-        assert [summary()["totals"][f"{key}_ml"] / before for key in ("fibrosis", "consolidation")] == pytest.approx(
-            [0.8, 0.2]
-        )
+    assert run(f"{ANALYZE} {both}") == 0 and shares() == [1, 0]
+    for options in ("--slice-labels out/slices.csv", both, "--slice-labels out/slices.csv"):
+        assert run(f"{ANALYZE} {options}") == 0 and shares() == [0.8, 0.2]
+        assert rows_of("out/slices.csv")[-1]["label"] == "consolidation"
     Path("out/slices.csv").write_text("s_mm,label,model_label,tags\n6,fibrosis,fibrosis,consolidation\n")
-    assert run(f"{ANALYZE} {both}") == 0
-    assert summary()["totals"]["fibrosis_ml"] == pytest.approx(before)
+    assert run(f"{ANALYZE} {both}") == 0 and rows_of("out/slices.csv")[-1]["label"] == "fibrosis"
 
 
 def test_the_readers_lobe_and_change_come_from_a_table_and_stay_in_it():

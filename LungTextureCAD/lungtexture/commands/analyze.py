@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
     )
     reading = maps.applied_to(reading)
     if slice_labels:
-        reading = slice_labels.applied_to(reading, has_its_map=maps.patterns is not None)
+        reading = slice_labels.applied_to(reading, repaint=maps.patterns is None)
     if prior and earlier:
         reading = prior.compared(reading, earlier, engine)
     written = results.write_results(reading, options.out, options.extras, set_aside=[path.name for path in kept])

@@ -56,7 +56,7 @@ def read_results(folder: str | Path, scan: Scan, read: Read | None = None) -> Re
     reading = stored.reading(scan, mapped)
     reading = CorrectedMaps(*(folder / name if name in edited else None for name in _MAPS)).applied_to(reading)
     if SLICES in edited:
-        reading = _with_new_labels(reading, folder / SLICES)
+        reading = _with_new_labels(reading, folder / SLICES, repaint=PATTERNS not in edited)
     if NODULES in edited:
         reading = _with_edited_points(reading, folder / NODULES, summary, read or _unreadable)
     if CANDIDATES in edited:
@@ -113,7 +113,7 @@ def _has_its_density(scan: Scan, mapped: PatternResult) -> bool:
     return abs(mean_hu - mapped.figures.densitometry.mean_hu) <= SAME_DENSITY_HU
 
 
-def _with_new_labels(reading: Reading, path: Path) -> Reading:
+def _with_new_labels(reading: Reading, path: Path, repaint: bool) -> Reading:
     """The table also lists the labels that are in force already, and no longer those that were taken back."""
     if reading.patterns is None:
         return reading
@@ -121,7 +121,7 @@ def _with_new_labels(reading: Reading, path: Path) -> Reading:
     labels = SliceLabels.read(path)
     listed = [figures.slice_at(s_mm) for s_mm, _label in (*labels.earlier, *labels.new)]
     taken_back = [(row.s_mm, None) for row in figures.slices if row.overridden and row not in listed]
-    return replace(labels, earlier=[]).applied_to(reading.with_slice_labels(taken_back), has_its_map=True)
+    return replace(labels, earlier=[]).applied_to(reading.with_slice_labels(taken_back, repaint), repaint)
 
 
 def _with_edited_points(reading: Reading, path: Path, summary: Summary, read: Read) -> Reading:

@@ -52,12 +52,11 @@ class SliceLabels:
             (labels.earlier if overridden in _YES else labels.new).append((s_mm, label))
         return labels
 
-    def applied_to(self, reading: Reading, has_its_map: bool) -> Reading:
-        """A reading that `has_its_map` from the same result shows the earlier labels as the reader left them."""
-        if self.earlier:
-            reading = reading.with_slice_labels(self.earlier, repaint=not has_its_map)
-        new = self.new + [(s_mm, label) for s_mm, label in self.reverted if _label_at(reading, s_mm) != label]
-        return reading.with_slice_labels(new) if new else reading
+    def applied_to(self, reading: Reading, repaint: bool) -> Reading:
+        """A map that the reader has drawn says more than a slice's label, so beside one `repaint` is False."""
+        reverted = [(s_mm, label) for s_mm, label in self.reverted if _label_at(reading, s_mm) != label]
+        labels = [*self.earlier, *self.new, *reverted]
+        return reading.with_slice_labels(labels, repaint) if labels else reading
 
 
 def _label_at(reading: Reading, s_mm: float) -> str | None:
