@@ -114,3 +114,10 @@ def test_a_row_leads_back_to_its_scan_after_the_study_was_moved(tmp_path, monkey
     assert len(read_results(read[1].folder, scans[1]).unread_proposals) == 3
     with pytest.raises(LungTextureError, match="gone was not found"):
         failed.source()
+
+
+def test_a_rerun_adds_the_search_to_a_result_without_one_and_never_takes_it_away(analyses):
+    assert batch(ODD_NAME, search=False).rows[0]["proposals"] is None
+    assert "not searched" in Page("out/cohort.html").texts
+    assert batch(ODD_NAME).rows[0]["proposals"] == batch(ODD_NAME, search=False).rows[0]["proposals"] == 3
+    assert len(analyses) == 2

@@ -148,3 +148,12 @@ def test_the_readers_notes_and_image_numbers(capsys):
     notes = {"uip": "probable-uip", "comment": "As in 2024.", "reader": "A. Reader", "key_images": [30, 12]}
     assert summary()["reader_notes"] == notes
     assert [rows_of("out/nodules.csv")[0][key] for key in ("series_number", "image_number")] == ["2", "30"]
+
+
+def test_nodules_names_the_lobes_on_request_and_reads_no_unread_proposal():
+    assert run(ANALYZE) == 0
+    edit_row("out/candidates.csv", 0, status="accepted")
+    assert run("nodules out/candidates.csv --image ct.nrrd --out read.csv --lobes") == 1
+    accepted, *unread = rows_of("read.csv")
+    assert (accepted["lobe"], accepted["origin"], accepted["error"]) == ("LUL", "proposed", "")
+    assert all("unread proposal" in row["error"] and not row["texture"] for row in unread)
