@@ -105,6 +105,18 @@ def test_a_small_consolidation_is_called_neither_normal_nor_unchanged():
     assert "No diffuse lung abnormality." not in lines and "No diffuse lung abnormality." in impression(with_patterns())
 
 
+def test_a_pattern_that_the_reader_saw_on_a_slice_is_a_finding():
+    reading = with_patterns((np.s_[10, 10:18, 5:13], GROUND_GLASS)).with_slice_labels([(30, "fibrosis")])
+    assert impression(reading)[0] == "Fibrosis on 1 of 28 slices, in the reader's judgement."
+
+
+def test_a_part_of_the_lungs_has_no_zones_or_thresholds():
+    reading = with_patterns((BASES, FIBROSIS))
+    cut = replace(reading.mapped, figures=replace(reading.mapped.figures, partial=True))
+    text = findings_text(replace(reading, mapped=cut))
+    assert "zone" not in text and "ATS" not in text and "By lobe" in text
+
+
 def test_a_follow_up_tells_of_every_change():
     text = findings_text(follow_up())
     for words in (

@@ -74,8 +74,9 @@ class Extent:
 
     @property
     def lobes(self) -> list[Region]:
-        """Those that have figures."""
-        return [lobe for lobe in BY_LOBE.regions if lobe.key in self.figures.regions]
+        """Those that have figures, and any lung."""
+        regions = self.figures.regions
+        return [lobe for lobe in BY_LOBE.regions if lobe.key in regions and regions[lobe.key].lung_ml]
 
     @property
     def distribution(self) -> str:

@@ -22,7 +22,8 @@ _ZONES = [region for region in REGIONS if region.key in ("upper", "middle", "low
 
 def shows_ild(figures: PatternFigures) -> bool:
     extent = Extent(ILD, figures)
-    return extent.assessed and (extent.notable or any(_reaches(extent, zone.key) for zone in _ZONES))
+    in_a_zone = not figures.partial and any(_reaches(extent, zone.key) for zone in _ZONES)
+    return extent.assessed and (extent.notable or in_a_zone)
 
 
 def ild_sentence(figures: PatternFigures) -> str:
@@ -42,10 +43,8 @@ def ild_lines(figures: PatternFigures) -> list[str]:
         depth=PERIPHERY_MM, peripheral=extent.share("peripheral"), central=extent.share("central")
     )
     by_lobe = _("By lobe: {shares}.").format(shares=lobes) if lobes else ""
-    return [
-        joined([ild_sentence(figures), by_lobe, _("By height: {shares}.").format(shares=zones), depth]),
-        _thresholds(extent),
-    ]
+    by_height = "" if figures.partial else _("By height: {shares}.").format(shares=zones)
+    return [joined([ild_sentence(figures), by_lobe, by_height, depth]), _thresholds(extent)]
 
 
 def _thresholds(extent: Extent) -> str:

@@ -3,6 +3,7 @@
 from lungtexture.anatomy.regions import LEFT, RIGHT, WHOLE
 from lungtexture.export import wording
 from lungtexture.export.extents import NOTABLE_PERCENT, TRACE_PERCENT, Extent
+from lungtexture.export.ild_text import shows_ild
 from lungtexture.export.pattern_changes import trend
 from lungtexture.export.prose import capitalised, joined, listed, sentence
 from lungtexture.export.urgency import Item, Urgency
@@ -17,6 +18,7 @@ from lungtexture.patterns.classes import (
     ILD,
     NORMAL,
     TINTED,
+    Pattern,
 )
 from lungtexture.patterns.result import PatternFigures
 from lungtexture.reading import Reading
@@ -37,11 +39,15 @@ def pattern_items(reading: Reading) -> list[Item]:
     figures = reading.patterns.figures
     prior = reading.comparison.prior.mapped.figures if reading.comparison else None
     items = []
+    named: set[Pattern] = set()
     for extent in sorted(_groups(figures), key=lambda each: each.percent, reverse=True):
         if item := _item(extent, prior):
             if readers_word and extent.patterns[0] in ILD:
-                item, readers_word = Item(min(item.urgency, Urgency.OPACITY), f"{item.text} {readers_word}"), ""
+                item = Item(min(item.urgency, Urgency.OPACITY), f"{item.text} {readers_word}")
+                readers_word = ""
             items.append(item)
+            named.update(extent.patterns)
+    items += _labelled_by_the_reader(figures, [pattern for pattern in ABNORMAL if pattern not in named])
     if readers_word:
         return [Item(Urgency.OPACITY, readers_word), *items]
     return items or [Item(Urgency.NO_PATTERN, _no_pattern(figures))]
@@ -86,18 +92,18 @@ def volume_text(figures: PatternFigures) -> str:
 def _groups(figures: PatternFigures) -> list[Extent]:
     """Ground glass and fibrosis are one finding where both are there, or where only their sum is notable."""
     alone = [Extent((pattern,), figures) for pattern in ABNORMAL]
-    together = Extent(ILD, figures)
-    if together.assessed and together.notable and sum(each.notable for each in alone if each.patterns[0] in ILD) != 1:
-        return [together, *(each for each in alone if each.patterns[0] not in ILD)]
+    if shows_ild(figures) and sum(each.notable for each in alone if each.patterns[0] in ILD) != 1:
+        return [Extent(ILD, figures), *(each for each in alone if each.patterns[0] not in ILD)]
     return [each for each in alone if each.assessed]
 
 
 def _item(extent: Extent, prior: PatternFigures | None) -> Item | None:
     change = trend(extent, prior) if prior else None
     focal = extent.patterns == (CONSOLIDATION,) and extent.ml >= FOCAL_ML
-    if not (extent.notable or focal or (change and (change.increased or change.decreased))):
+    diffuse = extent.notable or extent.patterns == ILD
+    if not (diffuse or focal or (change and (change.increased or change.decreased))):
         return None
-    if extent.notable:
+    if diffuse:
         text = _("{pattern} in {percent:.1f} % of the lungs, {distribution}")
         text = text.format(pattern=extent.qualified_phrase, percent=extent.percent, distribution=extent.distribution)
     elif focal:
@@ -106,9 +112,21 @@ def _item(extent: Extent, prior: PatternFigures | None) -> Item | None:
         text = _("{pattern} in under {percent:g} % of the lungs")
         text = text.format(pattern=extent.qualified_phrase, percent=NOTABLE_PERCENT)
     sentences = [sentence(text), sentence(change.text) if change else ""]
-    if FIBROSIS in extent.patterns and extent.notable:
+    if FIBROSIS in extent.patterns and diffuse:
         sentences.append(_honeycombing(extent.figures))
     return Item(_urgency(extent, increased=bool(change and change.increased)), joined(sentences))
+
+
+def _labelled_by_the_reader(figures: PatternFigures, patterns: list[Pattern]) -> list[Item]:
+    """What the reader has seen on a slice is a finding, however small a share of the lungs it is."""
+    labels = [row.label for row in figures.slices if row.overridden]
+    text = _("{pattern} on {count} of {total} slices, in the reader's judgement")
+    texts = [
+        text.format(pattern=wording.phrase(pattern), count=labels.count(pattern.key), total=len(figures.slices))
+        for pattern in patterns
+        if pattern.key in labels
+    ]
+    return [Item(Urgency.SLIGHT_PATTERN, sentence(each)) for each in texts]
 
 
 def _urgency(extent: Extent, increased: bool) -> Urgency:
