@@ -12,6 +12,7 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
+from lungtexture import i18n
 from LungTextureCADLib import samples, selftests
 from LungTextureCADLib.logic import Logic
 from LungTextureCADLib.panel.panel import Panel
@@ -23,13 +24,14 @@ from LungTextureCADLib.worker.runner import Runner
 class LungTextureCAD(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         ScriptedLoadableModule.__init__(self, parent)
+        i18n.use(translate)
         parent.title = "LungTextureCAD"
         parent.categories = [translate("qSlicerAbstractCoreModule", "Quantification")]
         parent.dependencies = ["Markups", "SampleData", "SegmentEditor", "Segmentations", "Terminologies"]
         parent.contributors = ["The LungTextureCAD developers"]
         parent.helpText = _(
-            "Maps six patterns of interstitial lung disease in a chest CT, and gives a nodule's type, size and "
-            "guideline category from one click. Research software, not a medical device."
+            "Maps six patterns of interstitial lung disease in a chest CT by lobe, proposes nodules with their type, "
+            "size and guideline category, and compares with a prior scan. Research software, not a medical device."
         )
         parent.acknowledgementText = _(
             "The models were trained on public data, which their manifests and model cards credit with its terms."

@@ -2,14 +2,10 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lungtexture.nodules.guidelines import GuidelineChoice
-from lungtexture.nodules.marks import ScanMarks
-from lungtexture.nodules.result import NoduleResult
-from lungtexture.patterns.result import PatternFigures
 from lungtexture.scan.crops import Box, bounding_box
 from lungtexture.scan.scan import Identifiers, Scan, ScanInfo, ScanOrigin
 
@@ -66,13 +62,6 @@ class Runs:
         table[list(changes)] = list(changes.values())
         return Runs(self.box, [(table[values], lengths) for values, lengths in self.slices])
 
-    def layer(self) -> "Layer":
-        """The map as voxels, in which each value stands for itself."""
-        voxels = np.empty([side.stop - side.start for side in self.box], np.uint8)
-        self.fill(voxels)
-        values = range(1, int(voxels.max(initial=1)) + 1)
-        return Layer(Block(voxels, [side.start for side in self.box]), {value: value for value in values})
-
     def fill(self, voxels: np.ndarray) -> None:
         """Write the map into an array of the shape of its box."""
         for plane, (values, lengths) in zip(voxels, self.slices, strict=True):
@@ -87,32 +76,8 @@ class Layer:
     meanings: dict[int, int]
 
 
-@dataclass(frozen=True, eq=False)
-class Maps:
-    """A pattern result as the scene holds it. The fingerprints are those of the maps as the model made them.
-
-    The layers of `patterns` flatten to an overlay, in which honeycombing has a value of its own.
-    """
-
-    patterns: list[Layer]
-    lungs: list[Layer]
-    modelLungs: Runs
-    figures: PatternFigures
-    modelFingerprints: tuple[int, int]
-    measured: bool  # the figures are up to date
-
-
-@dataclass(frozen=True, eq=False)
-class SceneState:
-    """All that the scene holds of a CT but its voxels. The worker makes a `Reading` of it, whose fields these are."""
-
-    maps: Maps | None
-    nodules: Sequence[NoduleResult]
-    noduleNames: Sequence[str] = ()
-    guideline: GuidelineChoice = field(default_factory=GuidelineChoice)
-    origin: ScanOrigin = field(default_factory=ScanOrigin)
-    dicomToScan: np.ndarray = field(default_factory=lambda: np.eye(4))
-    marks: ScanMarks = field(default_factory=ScanMarks)
+Drawn = Runs | list[Layer]
+"""A segmentation's content: the runs that it was made from, for as long as it is unchanged, and then its layers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +148,20 @@ def flatten(layers: Iterable[Layer], box: Box) -> Block:
         if all(side.stop > side.start for side in common):
             _overlay(flat.within(common), layer.block.within(common), layer.meanings)
     return flat
+
+
+def onGrid(drawn: Drawn, shape: Sequence[int]) -> np.ndarray:
+    """As one map on a whole grid."""
+    if not isinstance(drawn, Runs):
+        return flatten(drawn, wholeBox(shape)).voxels
+    voxels = np.zeros(shape, np.uint8)
+    drawn.fill(voxels[drawn.box])
+    return voxels
+
+
+def startOf(part: Scan, scan: Scan) -> list[int]:
+    """The (k, j, i) at which a crop begins."""
+    return [int(index) for index in np.rint(scan.to_index(part.affine[:3, 3]))[::-1]]
 
 
 def _overlay(target: np.ndarray, labels: np.ndarray, meanings: dict[int, int]) -> None:

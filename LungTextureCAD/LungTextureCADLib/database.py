@@ -1,17 +1,22 @@
-"""The CT series of Slicer's DICOM database, as inputs of a batch."""
+"""The CT series of Slicer's DICOM database, as inputs of a batch and as priors."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import slicer
 
+from lungtexture.scan.scan import Identifiers
+
 MODALITY, PATIENT_ID, STUDY_DATE = "0008,0060", "0010,0020", "0008,0020"
+IMAGE_TYPE = "0008,0008"
 
 
 @dataclass(frozen=True)
 class DatabaseSeries:
     label: str
     files: tuple[str, ...]
+    uid: str = ""
+    date: str = ""
 
 
 def openDatabase() -> Any:
@@ -23,12 +28,37 @@ def openDatabase() -> Any:
 def ctSeries() -> list[DatabaseSeries]:
     database = openDatabase()
     patients = database.patients() if database else ()
-    studies = [study for patient in patients for study in database.studiesForPatient(patient)]
+    return [series for patient in patients for study in database.studiesForPatient(patient) for series in _ctIn(study)]
+
+
+def otherStudies(scan: Identifiers | None) -> list[DatabaseSeries]:
+    """The CT series of a patient's other studies: the latest study first, and in each the longest series."""
+    database = openDatabase()
+    if not (database and scan and scan.patient_id):
+        return []
+    studies = [study for patient in database.patients() for study in database.studiesForPatient(patient)]
+    others = [study for study in studies if study != scan.study_uid and _patientOf(study) == scan.patient_id]
+    found = [series for study in others for series in _ctIn(study) if not _isScout(series)]
+    return sorted(found, key=lambda series: (series.date, len(series.files)), reverse=True)
+
+
+def _isScout(series: DatabaseSeries) -> bool:
+    return "LOCALIZER" in openDatabase().fileValue(series.files[0], IMAGE_TYPE)
+
+
+def _patientOf(study: str) -> str:
+    database = openDatabase()
+    files = (file for uid in database.seriesForStudy(study) for file in database.filesForSeries(uid, 1))
+    return next((database.fileValue(file, PATIENT_ID).strip() for file in files), "")
+
+
+def _ctIn(study: str) -> list[DatabaseSeries]:
+    database = openDatabase()
     found = []
-    for uid in (uid for study in studies for uid in database.seriesForStudy(study)):
+    for uid in database.seriesForStudy(study):
         files = tuple(database.filesForSeries(uid))
         if files and database.fileValue(files[0], MODALITY) == "CT":
-            words = [database.fileValue(files[0], tag) for tag in (PATIENT_ID, STUDY_DATE)]
-            words += [database.descriptionForSeries(uid), f"({len(files)})"]
-            found.append(DatabaseSeries(" ".join(filter(None, words)), files))
+            patient, date = (database.fileValue(files[0], tag) for tag in (PATIENT_ID, STUDY_DATE))
+            words = [patient, date, database.descriptionForSeries(uid), f"({len(files)})"]
+            found.append(DatabaseSeries(" ".join(filter(None, words)), files, uid, date))
     return found

@@ -1,5 +1,6 @@
 """What the module's self-tests assert on the phantom."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +9,15 @@ from unittest import TestCase
 import numpy as np
 import slicer
 
+from lungtexture.anatomy.regions import LOBES, RIGHT
 from lungtexture.errors import LungTextureError
+from lungtexture.nodules.course import NEW
 from lungtexture.patterns.classes import ABNORMAL, NORMAL
-from lungtexture.simulation.phantom import NODULES, make_phantom
+from lungtexture.simulation.follow_up_phantom import make_follow_up
+from lungtexture.simulation.phantom import NODULES, Phantom, make_phantom
+from LungTextureCADLib.blocks import LoadedCt
 from LungTextureCADLib.logic import Logic
-from LungTextureCADLib.scene.volumes import flipped
+from LungTextureCADLib.scene.volumes import addVolume, flipped
 
 PATIENCE_S = 300
 
@@ -22,7 +27,8 @@ def checkLogic(test: TestCase, logic: Logic) -> None:
     volume = logic.loadPhantom()
     with test.assertRaisesRegex(LungTextureError, "outside the volume"):
         logic.addNodule(volume, (0, 0, 5000))
-    for known in NODULES:
+    *clicked, proposed = NODULES
+    for known in clicked:
         findings = logic.addNodule(volume, flipped(known.point).tolist()).findings
         test.assertEqual(findings.texture, known.texture)
         test.assertAlmostEqual(findings.diameter_mm, known.diameter_mm, delta=3)
@@ -34,6 +40,25 @@ def checkLogic(test: TestCase, logic: Logic) -> None:
         found = slicer.util.arrayFromSegmentBinaryLabelmap(logic.patternSegmentation(volume), pattern.key, volume)
         test.assertGreater(found[truth.patterns == pattern.value].mean(), 0.4, pattern.name)
         test.assertLess(found[truth.patterns == NORMAL.value].mean(), 0.05, pattern.name)
+    test.assertAlmostEqual(sum(figures.regions[lobe.key].lung_ml for lobe in LOBES), lungMl, delta=0.1 * lungMl)
+
+    proposal = min(logic.proposals(volume), key=lambda each: math.dist(each.findings.centre, proposed.point))
+    nodule = logic.acceptProposal(volume, proposal.name)
+    test.assertEqual(nodule.findings.texture, proposed.texture)
+    test.assertAlmostEqual(nodule.findings.diameter_mm, proposed.diameter_mm, delta=3)
+    test.assertEqual(logic.noduleLocations(volume)[nodule.name].side, RIGHT)
+    _checkComparison(test, logic, volume, truth)
+
+
+def _checkComparison(test: TestCase, logic: Logic, prior: Any, truth: Phantom) -> None:
+    later = make_follow_up(truth)
+    volume = addVolume(LoadedCt.of(later.scan), "LungPhantom, later")
+    logic.analyze(volume, lobes=False, search=False)
+    logic.addNodule(volume, flipped(later.places[NEW][0]).tolist())
+    rows = logic.compare(volume, prior, days=180).nodules
+    for change, (point, _priorPoint) in later.places.items():
+        row = min(rows, key=lambda each: math.dist(each.point, point))
+        test.assertEqual(row.change, change)
 
 
 def checkPanel(test: TestCase, widget: Any) -> None:

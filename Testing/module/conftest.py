@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from host.fixtures import host  # noqa: F401
-from LungTextureCADLib.blocks import LoadedCt
+from LungTextureCADLib.blocks import LoadedCt, Runs
 from LungTextureCADLib.jobs import Job, Task
+from LungTextureCADLib.scene import analysis
+from LungTextureCADLib.scene.workspace import Workspace
 from LungTextureCADLib.worker import services
 from LungTextureCADLib.worker.client import WorkerProcess
 from module.radiologist import Radiologist
@@ -15,11 +17,20 @@ from module.radiologist import Radiologist
 _analyses = {}
 
 
+def _content(order):
+    """What an analysis is given beside the CT, or None if the reader has had a hand in that."""
+    _ct, *given = order.arguments
+    if order.service is services.findLobes:
+        maps = given[0].maps
+        given = [maps.patterns, maps.lungs, *given[0].nodules]
+    return tuple(each.fingerprint for each in given) if all(isinstance(each, Runs) for each in given) else None
+
+
 def _analysis(runner, submit, order, on_progress):
-    (ct,) = order.arguments
+    ct = order.arguments[0]
     scan = ct.scan
     voxels = scan.voxels.shape, zlib.crc32(np.ascontiguousarray(scan.voxels))
-    key = voxels, scan.affine.tobytes(), scan.info, repr(runner.settings)
+    key = order.service, _content(order), voxels, scan.affine.tobytes(), scan.info, repr(runner.settings)
     if key in _analyses:
         yield submit(runner, services.prepare(ct))
     else:
@@ -37,13 +48,34 @@ def afresh():
     """For a test of the run itself: the worker does all that it is asked."""
 
 
+@pytest.fixture
+def whole():
+    """For a test of lobes or proposals. In all others, Analyze stops after the patterns."""
+
+
+@pytest.fixture(autouse=True)
+def _patterns_only(request, monkeypatch):
+    if "whole" not in request.fixturenames:
+        for stage in ("findLobes", "searchNodules"):
+            monkeypatch.setattr(analysis, stage, lambda *_given, **_named: iter(()))
+
+
+@pytest.fixture(autouse=True)
+def _no_remembered_guideline():
+    yield
+    Workspace.shared().preferences.setGuideline(None, lasting=True)
+
+
 @pytest.fixture(autouse=True)
 def _once(request, monkeypatch):
     """The worker analyses each scan once, and later requests get that answer. The phantom is made once too."""
     submit = WorkerProcess.submit
 
     def remembering(runner, order, on_progress=None):
-        if order.service is services.analyze:
+        if (
+            order.service in (services.analyze, services.findLobes, services.searchNodules)
+            and _content(order) is not None
+        ):
             return Task(_analysis(runner, submit, order, on_progress))
         if order.service is services.phantom:
             return Task(_phantom(runner, submit, request.getfixturevalue("phantom")))

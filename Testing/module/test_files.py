@@ -16,7 +16,7 @@ from lungtexture.models.manifest import bundled_model
 from lungtexture.patterns.classes import EMPHYSEMA, NORMAL
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.volume_files import read_volume
-from module.radiologist import SOLID, is_tinted, slab_around
+from module.radiologist import SOLID, slab_around
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_the_main_path_on_a_real_series(reader, host, lidc_series):
     right = slicer.util.arrayFromSegmentBinaryLabelmap(lungs, "right", reader.ct) > 0
     assert np.mean(slicer.util.arrayFromVolume(reader.ct)[right] < -500) > 0.9
     assert lungs.GetSegmentCenterRAS("right")[0] > 0 > lungs.GetSegmentCenterRAS("left")[0]
-    assert is_tinted(host.pixel("Yellow", (-56.4, -86.4, -112)))
+    assert np.ptp(host.pixel("Yellow", (-56.4, -86.4, -112))) < 20, "the mass is no longer coloured as a pattern"
 
 
 def test_every_export_holds_the_readers_corrections(reader, series, slab, tmp_path):

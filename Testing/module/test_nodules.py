@@ -21,7 +21,8 @@ def test_a_click_in_any_view_gives_type_size_box_planes_and_outline(reader, host
     name, _type, size, *shares = reader.table("noduleTable")[2]
     assert name == "N3" and float(size) == pytest.approx(12, abs=2)
     assert sum(int(share.removesuffix(" %")) for share in shares) == pytest.approx(100, abs=2)
-    assert reader.logic.nodulePoints(reader.ct).GetNthControlPointLabel(2).strip() == f"N3 solid {size} mm"
+    assert reader.logic.nodulePoints(reader.ct).GetNthControlPointLabel(2).strip() == "N3"
+    assert reader.logic.nodulePoints(reader.ct).GetNthControlPointDescription(2) == f"solid {size} mm"
     assert set(reader.logic.noduleSegmentation(reader.ct).GetSegmentation().GetSegmentIDs()) == {
         "N1",
         "N2",

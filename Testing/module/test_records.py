@@ -11,8 +11,8 @@ from lungtexture.patterns.classes import FIBROSIS
 from LungTextureCADLib.scene.lungs import ModelLungs
 from LungTextureCADLib.scene.noduleRecords import NoduleRecord
 from LungTextureCADLib.scene.origin import OriginRecord
-from LungTextureCADLib.scene.patterns import PatternRecord
-from LungTextureCADLib.scene.reading import ReadingRecord
+from LungTextureCADLib.scene.patternRecords import PatternRecord
+from LungTextureCADLib.scene.readingRecord import ReadingRecord
 from LungTextureCADLib.scene.records import readRecord, recordText
 from module.radiologist import NON_SOLID, PART_SOLID, SOLID, reopen
 

@@ -16,13 +16,13 @@ PAGE = (Path(__file__).parents[2] / "docs" / "scripting.md").read_text(encoding=
 *CONSOLE, BATCH = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
-def test_the_self_tests_pass(host, phantom, monkeypatch):
+def test_the_self_tests_pass(whole, host, phantom, monkeypatch):
     monkeypatch.setattr(selftests, "make_phantom", lambda: phantom)
     slicer.selfTests["LungTextureCAD"](msec=1)
     assert not host.messages
 
 
-def test_the_console_examples_run_without_a_window(host, capsys, monkeypatch, tmp_path):
+def test_the_console_examples_run_without_a_window(whole, host, capsys, monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     names = {"slicer": slicer}
     with host.no_main_window():

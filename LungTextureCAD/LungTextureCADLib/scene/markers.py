@@ -4,25 +4,26 @@ import re
 from typing import Any
 
 import numpy as np
-import slicer
 from slicer.i18n import tr as _
 
 from lungtexture.export.codes import ABNORMAL, NODULE
 from lungtexture.export.nodule_wording import diameter_text, short_kind_text
+from lungtexture.i18n import translated
 from lungtexture.nodules.classes import CORE_COLOR, PART_SOLID, TEXTURE_BY_NAME
 from lungtexture.nodules.measure import MARGIN_VOXELS
 from lungtexture.nodules.result import CORE, OUTLINE, REJECTED, NoduleFindings
 from lungtexture.scan.crops import bounding_box, crop, crop_around
 from lungtexture.scan.scan import Scan
-from LungTextureCADLib.blocks import Block, Runs, enclosing, flatten, overlap
-from LungTextureCADLib.scene import segments
-from LungTextureCADLib.scene.nodes import BOX, OUTLINES, POINTS, ReadingNodes
+from LungTextureCADLib.blocks import Block, Runs, enclosing, flatten, overlap, startOf
+from LungTextureCADLib.scene import markups, segments
+from LungTextureCADLib.scene.nodes import ReadingNodes
+from LungTextureCADLib.scene.roles import BOX, OUTLINES, POINTS
 from LungTextureCADLib.scene.segments import SegmentKind
 from LungTextureCADLib.scene.terminology import Term
 from LungTextureCADLib.scene.volumes import Frame, flipped
 
 MARKER_COLOUR = (0.4, 1.0, 0.85)
-LABEL_INDENT = " " * 5  # Slicer draws a label right at its point, where it would cover the nodule
+POINT_SCALE = 1.5
 EDIT_REACH_MM = 120.0  # a saved scene merges all outlines into one large image, of which only this much is read
 NODULE_TERM = Term(ABNORMAL, NODULE)
 
@@ -43,10 +44,9 @@ class Markers:
             node = self._nodes.create(POINTS)
             node.SetAndObserveTransformNodeID(self._volume.GetTransformNodeID())
             node.SetControlPointLabelFormat("…")
-            display = _styled(node)
-            display.SetGlyphType(slicer.vtkMRMLMarkupsDisplayNode.CrossDot2D)
-            display.SetGlyphScale(2.5)
-            display.SetTextScale(3.0)
+            display = markups.styled(node, MARKER_COLOUR)
+            display.SetGlyphType(display.CrossDot2D)
+            display.SetGlyphScale(POINT_SCALE)
         return self._nodes.get(POINTS)
 
     def positions(self) -> dict[str, np.ndarray]:
@@ -64,7 +64,7 @@ class Markers:
         node = self._nodes.get(POINTS)
         numbers = {}
         for index in range(node.GetNumberOfControlPoints() if node else 0):
-            name = re.match(rf"{LABEL_INDENT}(N([1-9]\d*))\b", node.GetNthControlPointLabel(index))
+            name = re.match(r" +\(?(N([1-9]\d*))\b", node.GetNthControlPointLabel(index))
             if name and segments.segmentOf(self._nodes.get(OUTLINES), name[1]):
                 numbers[node.GetNthControlPointID(index)] = int(name[2])
         return numbers
@@ -93,11 +93,11 @@ class Markers:
                 segments.prepare(node, frame)
                 node.GetDisplayNode().SetOpacity2DFill(0.1)
                 node.GetDisplayNode().SetSliceIntersectionThickness(2)
-            start = np.rint(frame.scan.to_index(mask.affine[:3, 3])).astype(int)[::-1].tolist()
+            start = startOf(mask, frame.scan)
             for kind, least in zip(_kinds(name, findings), (OUTLINE, CORE), strict=True):
                 part = mask.voxels >= least
                 if part.any():
-                    segments.addSegments(self._nodes.get(OUTLINES), frame, Runs.of(part, start), [kind])
+                    segments.setSegments(self._nodes.get(OUTLINES), frame, Runs.of(part, start), [kind])
 
     def mask(self, name: str, frame: Frame, around: Any) -> Scan | None:
         """A nodule's segments as they are now, or None if its outline has been deleted."""
@@ -107,7 +107,7 @@ class Markers:
             return None
         layers = segments.readLayers(node, frame, dict(zip(ids, (OUTLINE, CORE), strict=True)))
         near = crop_around(frame.scan, around, EDIT_REACH_MM)
-        reach = Block(near.voxels, np.rint(frame.scan.to_index(near.affine[:3, 3])).astype(int)[::-1].tolist()).box
+        reach = Block(near.voxels, startOf(near, frame.scan)).box
         drawn = enclosing([layer.block.box for layer in layers] or [(slice(0, 0),) * 3])
         box = overlap(reach, tuple(slice(side.start - MARGIN_VOXELS, side.stop + MARGIN_VOXELS) for side in drawn))
         mask = Scan(flatten(layers, box).voxels, crop(frame.scan, box).affine)
@@ -115,11 +115,8 @@ class Markers:
         return crop(mask, content)
 
     def removeMask(self, name: str) -> None:
-        node = self._nodes.get(OUTLINES)
         with self._nodes.writing():
-            for segmentId in segmentIds(name):
-                if segments.segmentOf(node, segmentId):
-                    node.GetSegmentation().RemoveSegment(segmentId)
+            segments.removeSegments(self._nodes.get(OUTLINES), segmentIds(name))
 
     def describe(self, pointId: str, name: str, findings: NoduleFindings, outdated: bool) -> None:
         """Label a point, and name and colour its segments, by the type in force."""
@@ -132,7 +129,8 @@ class Markers:
             words.append(diameter_text(findings))
         with self._nodes.writing():
             if index >= 0:
-                points.SetNthControlPointLabel(index, LABEL_INDENT + (name if outdated else " ".join([name, *words])))
+                points.SetNthControlPointLabel(index, _label(name, findings, outdated))
+                points.SetNthControlPointDescription(index, "" if outdated else " ".join(words))
             node = self._nodes.get(OUTLINES)
             if not findings.is_nodule or not segments.segmentOf(node, name):
                 return
@@ -150,12 +148,8 @@ class Markers:
             return
         box = self._nodes.get(BOX)
         if not box:
-            selection = slicer.app.applicationLogic().GetSelectionNode()
-            active = selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID()
-            box = self._nodes.create(BOX)
-            _makeActive(*active)  # Slicer has made the new node active, so it would take the reader's next click.
-            box.SetLocked(True)
-            display = _styled(box)
+            box = markups.createLocked(self._nodes, BOX)
+            display = markups.styled(box, MARKER_COLOUR)
             display.SetHandlesInteractive(False)
             display.SetFillVisibility(False)
             display.SetPropertiesLabelVisibility(False)
@@ -176,21 +170,14 @@ class Markers:
 
     @property
     def placing(self) -> bool:
-        points = self._nodes.get(POINTS)
-        logic = slicer.app.applicationLogic()
-        interaction = logic.GetInteractionNode()
-        active = bool(points) and logic.GetSelectionNode().GetActivePlaceNodeID() == points.GetID()
-        return active and interaction.GetCurrentInteractionMode() == interaction.Place
+        return markups.isPlacingIn(self._nodes.get(POINTS))
 
     def setPlacing(self, placing: bool) -> None:
         """Make the next click in a slice view place a nodule, or stop that."""
-        logic = slicer.app.applicationLogic()
         if placing:
-            points = self.pointsNode()
-            _makeActive(points.GetClassName(), points.GetID())
-            logic.GetInteractionNode().SwitchToSinglePlaceMode()
+            markups.startPlacing(self.pointsNode())
         elif self.placing:
-            logic.GetInteractionNode().SwitchToViewTransformMode()
+            markups.stopPlacing()
 
     def _find(self, pointId: str) -> tuple[Any, int]:
         node = self._nodes.get(POINTS)
@@ -200,20 +187,15 @@ class Markers:
 def _kinds(name: str, findings: NoduleFindings) -> tuple[SegmentKind, SegmentKind]:
     texture, (outline, core) = TEXTURE_BY_NAME[findings.texture], segmentIds(name)
     return (
-        SegmentKind(outline, f"{name} {texture.name}", texture.color, NODULE_TERM),
+        SegmentKind(outline, f"{name} {translated(texture.name)}", texture.color, NODULE_TERM),
         SegmentKind(core, _("{name} solid part").format(name=name), CORE_COLOR, NODULE_TERM),
     )
 
 
-def _makeActive(className: str | None, nodeId: str | None) -> None:
-    selection = slicer.app.applicationLogic().GetSelectionNode()
-    selection.SetReferenceActivePlaceNodeClassName(className or "")
-    selection.SetActivePlaceNodeID(nodeId)
-
-
-def _styled(markups: Any) -> Any:
-    markups.CreateDefaultDisplayNodes()
-    display = markups.GetDisplayNode()
-    display.SetSelectedColor(*MARKER_COLOUR)
-    display.SetColor(*MARKER_COLOUR)
-    return display
+def _label(name: str, findings: NoduleFindings, outdated: bool) -> str:
+    """No more than the name, which covers little."""
+    if findings.status == REJECTED:
+        name = f"({name})"
+    elif outdated or not findings.is_nodule:
+        name = f"{name} ?"
+    return markups.besideNodule(name, findings)

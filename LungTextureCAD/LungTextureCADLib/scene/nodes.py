@@ -7,20 +7,14 @@ from typing import Any, TypeVar
 
 import slicer
 import vtk
-from slicer.i18n import tr as _
 
-from LungTextureCADLib.scene.kinds import LUNG_KINDS, OUTLINE_IDS, PATTERN_KINDS
+from LungTextureCADLib.scene import tree
 from LungTextureCADLib.scene.records import readRecord, recordText, writeRecord
-from LungTextureCADLib.scene.segments import EDIT_EVENTS
+from LungTextureCADLib.scene.roles import BOX, CT, KINDS, OUR_IDS, OUTLINES, POINTS, READING, ROLES, nodeClass, title
+from LungTextureCADLib.scene.segments import EDIT_EVENTS, removeSegments
 
 T = TypeVar("T")
 MODULE = "LungTextureCAD"
-CT, PATTERNS, LUNGS, PREVIEW, POINTS, OUTLINES, BOX = "ct", "patterns", "lungs", "preview", "points", "outlines", "box"
-READING = "reading"
-_CLASSES = {POINTS: "vtkMRMLMarkupsFiducialNode", BOX: "vtkMRMLMarkupsROINode"}
-ROLES = (PATTERNS, LUNGS, PREVIEW, POINTS, OUTLINES, BOX)
-KINDS = {PATTERNS: PATTERN_KINDS, LUNGS: LUNG_KINDS}
-_OUR_IDS = {role: "|".join(kind.id for kind in kinds) for role, kinds in KINDS.items()} | {OUTLINES: OUTLINE_IDS}
 
 
 def readingNodes() -> list[Any]:
@@ -34,7 +28,7 @@ def removeReading(reading: Any) -> None:
         if _removeOurs(node, role) and (display := node.GetDisplayNode()):
             display.RemoveAllViewNodeIDs()
             display.SetVisibility2D(True)
-    _remove(reading)
+    removeNode(reading)
 
 
 def roleOf(node: Any) -> str:
@@ -44,7 +38,7 @@ def roleOf(node: Any) -> str:
 
 
 def ourSegments(node: Any, role: str) -> list[str]:
-    return [segmentId for segmentId in _segmentIds(node, role) if re.fullmatch(_OUR_IDS[role], segmentId)]
+    return [segmentId for segmentId in _segmentIds(node, role) if re.fullmatch(OUR_IDS[role], segmentId)]
 
 
 def readersSegments(node: Any, role: str) -> set[str]:
@@ -56,33 +50,19 @@ def sceneIsBusy() -> bool:
 
 
 def _segmentIds(node: Any, role: str) -> tuple[str, ...]:
-    return node.GetSegmentation().GetSegmentIDs() if node and role in _OUR_IDS else ()
+    return node.GetSegmentation().GetSegmentIDs() if node and role in OUR_IDS else ()
 
 
 def _removeOurs(node: Any, role: str) -> bool:
     """Remove a node, or only our segments if it holds one of the reader's own. Says whether the node stays."""
     if not readersSegments(node, role):
-        _remove(node)
+        removeNode(node)
         return False
-    for segmentId in ourSegments(node, role):
-        node.GetSegmentation().RemoveSegment(segmentId)
+    removeSegments(node, ourSegments(node, role))
     return True
 
 
-def _title(role: str, ct: str) -> str:
-    titles = {
-        READING: _("{ct} reading"),
-        PATTERNS: _("{ct} patterns"),
-        LUNGS: _("{ct} lungs"),
-        PREVIEW: _("{ct} preview"),
-        POINTS: _("{ct} nodules"),
-        OUTLINES: _("{ct} nodule outlines"),
-        BOX: _("{ct} nodule cube"),
-    }
-    return str(titles[role].format(ct=ct))
-
-
-def _remove(node: Any) -> None:
+def removeNode(node: Any) -> None:
     if node and slicer.mrmlScene.IsNodePresent(node):
         slicer.mrmlScene.RemoveNode(node)
         if node.IsA("vtkMRMLSegmentationNode"):
@@ -105,7 +85,7 @@ class ReadingNodes:
         self.onOutlinesEdited: Callable[[], None] = _nothing
         self.onPointsMoved: Callable[[], None] = _nothing
         self.dragging = False
-        self._kept = False
+        self._kept: set[str] = set()
         self._volume = volume
         self._onCreated = onCreated
         self._onDamaged = onDamaged
@@ -122,6 +102,7 @@ class ReadingNodes:
         for role in (CT, *ROLES):
             if node := self._volume if role == CT else self.get(role):
                 self._watch(role, node)
+                tree.putBeside(node, self._volume)
 
     def get(self, role: str) -> Any:
         return self._reading.GetNodeReference(role) if self._reading else None
@@ -131,8 +112,9 @@ class ReadingNodes:
         self.remove(role)
         if node := self.get(role):
             return node
-        name = _title(role, self._volume.GetName())
-        node = slicer.mrmlScene.AddNewNodeByClass(_CLASSES.get(role, "vtkMRMLSegmentationNode"), name)
+        name = title(role, self._volume.GetName())
+        node = slicer.mrmlScene.AddNewNodeByClass(nodeClass(role), name)
+        tree.putBeside(node, self._volume)
         self._readingNode().SetNodeReferenceID(role, node.GetID())
         self._watch(role, node)
         return node
@@ -145,18 +127,24 @@ class ReadingNodes:
                 self._unwatch(node)
             _removeOurs(node, role)
 
-    def keep(self, kept: bool) -> None:
-        """Have the reading's own node, even with no other: its record holds something of the reader's."""
-        self._kept = kept
+    def keep(self, record: str, kept: bool) -> None:
+        """Have the reading's own node, even with no other, for the sake of what a record holds."""
+        self._kept.discard(record)
         if kept:
+            self._kept.add(record)
             self._readingNode()
+
+    def refer(self, role: str, node: Any) -> None:
+        """To a node that is not the reading's own, or with None, to none."""
+        if node or self._reading:
+            self._readingNode().SetNodeReferenceID(role, node.GetID() if node else None)
 
     def removeIfEmpty(self) -> None:
         """Leave no trace of a request that came to nothing."""
         if self._reading and not self._kept and not any(map(self.get, ROLES)):
             reading = self._reading
             self._reading = None
-            _remove(reading)
+            removeNode(reading)
 
     def forgetRemoved(self) -> set[str]:
         """Stop watching nodes that the user has deleted, and return their roles."""
@@ -198,7 +186,7 @@ class ReadingNodes:
 
     def _readingNode(self) -> Any:
         if self._reading is None:
-            name = _title(READING, self._volume.GetName())
+            name = title(READING, self._volume.GetName())
             self._reading = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", name)
             self._reading.SetAttribute("ModuleName", MODULE)
             self._reading.SetNodeReferenceID(CT, self._volume.GetID())
@@ -210,7 +198,7 @@ class ReadingNodes:
         if role == CT:
             events = (node.ImageDataModifiedEvent, node.TransformModifiedEvent, vtk.vtkCommand.ModifiedEvent)
             handlers = dict.fromkeys(events, self._onCtEvent)
-        elif role in (PATTERNS, LUNGS):
+        elif role in KINDS:
             handlers = dict.fromkeys(EDIT_EVENTS, lambda: self.onPatternsEdited())
         elif role == OUTLINES:
             handlers = dict.fromkeys(EDIT_EVENTS, lambda: self.onOutlinesEdited())
@@ -229,16 +217,16 @@ class ReadingNodes:
     def _followName(self) -> None:
         """A CT's name may be its patient's, so the nodes that were named after it are renamed with it."""
         name = self._volume.GetName()
-        if self._reading is None or self._reading.GetName() == _title(READING, name):
+        if self._reading is None or self._reading.GetName() == title(READING, name):
             return
-        earlier = (self._reading.GetName() or "").replace(_title(READING, ""), "")
-        self._reading.SetName(_title(READING, name))
+        earlier = (self._reading.GetName() or "").replace(title(READING, ""), "")
+        self._reading.SetName(title(READING, name))
         if (box := self.get(BOX)) and box.GetNumberOfControlPoints():
-            box.SetNthControlPointLabel(0, _title(BOX, name))  # Slicer made it of the node's name.
+            box.SetNthControlPointLabel(0, title(BOX, name))  # Slicer made it of the node's name.
         for role in ROLES:
             node = self.get(role)
-            if node and node.GetName() == _title(role, earlier):
-                node.SetName(_title(role, name))
+            if node and node.GetName() == title(role, earlier):
+                node.SetName(title(role, name))
 
     def _heeding(self, handler: Callable[[], None]) -> Callable[..., None]:
         return lambda *_event: None if self._writing or sceneIsBusy() else handler()

@@ -1,8 +1,14 @@
-"""What a scene keeps of a CT's nodules."""
+"""What a scene keeps of a CT's nodules, and how it tells that one has changed."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from lungtexture.nodules.result import NoduleFindings
+import numpy as np
+
+from lungtexture.nodules.result import PROPOSED, NoduleFindings
+from lungtexture.scan.scan import Scan
+from LungTextureCADLib.blocks import Runs
+from LungTextureCADLib.scene.pose import SAME_PLACE_MM
 from LungTextureCADLib.scene.records import require
 from LungTextureCADLib.scene.shelf import Shelved, requireSound
 
@@ -35,3 +41,25 @@ class NoduleRecord:
     nodules: tuple[Nodule, ...] = ()
     selected: str | None = None
     shelf: tuple[Shelved, ...] = ()
+
+
+def isForced(findings: NoduleFindings) -> bool:
+    """Whether it is read even where the model sees no nodule: the reader has described it, or has accepted it."""
+    return findings.overrides.forces or findings.origin == PROPOSED
+
+
+def fingerprint(mask: Scan | None) -> int:
+    return Runs.of(mask.voxels).fingerprint if mask else 0
+
+
+def samePlace(one: Any, other: Any) -> bool:
+    return bool(np.allclose(one, other, rtol=0, atol=SAME_PLACE_MM))
+
+
+def sameMask(shown: Scan | None, mask: Scan | None) -> bool:
+    def middle(scan: Scan) -> np.ndarray:
+        return scan.to_world(np.argwhere(scan.voxels).mean(axis=0)[::-1])
+
+    if shown is None or mask is None or fingerprint(shown) != fingerprint(mask) or not mask.voxels.any():
+        return False
+    return samePlace(middle(shown), middle(mask))

@@ -12,15 +12,13 @@ from lungtexture.nodules.cube import neighbourhood
 from lungtexture.nodules.identity import same_nodule
 from lungtexture.nodules.marks import Overrides
 from lungtexture.nodules.result import NoduleFindings, NoduleResult
-from lungtexture.scan.scan import Scan
-from LungTextureCADLib.blocks import Runs
 from LungTextureCADLib.jobs import Steps
+from LungTextureCADLib.scene import views
 from LungTextureCADLib.scene.markers import Markers
 from LungTextureCADLib.scene.nodes import ReadingNodes
-from LungTextureCADLib.scene.noduleRecords import Nodule, NoduleRecord
-from LungTextureCADLib.scene.pose import SAME_PLACE_MM
+from LungTextureCADLib.scene.noduleRecords import Nodule, NoduleRecord, fingerprint, isForced, sameMask, samePlace
 from LungTextureCADLib.scene.shelf import Shelved, asPoint, contains, hasReadersWork, movedBy
-from LungTextureCADLib.scene.volumes import Ct, Frame
+from LungTextureCADLib.scene.volumes import Ct, Frame, flipped
 from LungTextureCADLib.worker import services
 from LungTextureCADLib.worker.runner import Runner, ask
 
@@ -39,9 +37,9 @@ class Nodules:
         self.markers = Markers(nodes, ct.volume)
         record = nodes.read("nodules", NoduleRecord, NoduleRecord()) or NoduleRecord()
         self._byPoint = {nodule.pointId: nodule for nodule in record.nodules}
-        self._selected = record.selected
+        self.selectedKey = record.selected
         self._shelf = list(record.shelf)
-        self._touched: set[str] = set()
+        self._touched = set(self._byPoint)  # A scene may have been saved right after a stroke.
         self._failed: set[str] = set()
 
     @property
@@ -50,7 +48,7 @@ class Nodules:
 
     @property
     def selected(self) -> Nodule | None:
-        return self._byPoint.get(self._selected or "")
+        return self._byPoint.get(self.selectedKey or "")
 
     @property
     def outlined(self) -> bool:
@@ -75,15 +73,25 @@ class Nodules:
         frame, result = yield from self._read(point, force=False)
         result, shelved = yield from self._fromShelf(frame, result)
         nodule = self._twin(result.findings) or self._accept(self.markers.addPoint(point), frame, result, shelved)
-        self.select(nodule)
+        self.select(nodule.pointId)
         return nodule
+
+    def take(self, frame: Frame, result: NoduleResult, number: int | None = None) -> Nodule:
+        """Mark a nodule that was read elsewhere: by the search, by a comparison, or for a folder of results."""
+        findings = result.findings
+        pointId = self.markers.addPoint(np.array(findings.point))
+        drawn = fingerprint(result.mask if findings.is_nodule else None)
+        modelMask = 0 if findings.edited else drawn
+        nodule = Nodule(number or self._nextNumber(), pointId, findings, False, modelMask, drawn)
+        self.markers.setMask(nodule.name, findings, frame, result.mask)
+        return self._put(nodule, outlinesToo=True)
 
     def override(self, name: str, changes: dict[str, Any]) -> Steps[Nodule]:
         """What describes a lesion where the model saw none forces a reading; taking it all back undoes that."""
         nodule = self.named(name)
         findings = nodule.findings
         overrides = replace(nodule.findings.overrides, **changes)
-        forcing = overrides.forces
+        forcing = isForced(replace(findings, overrides=overrides))
         if (forcing and not findings.is_nodule) or (findings.forced and not forcing and not findings.edited):
             frame, result = yield from self._read(np.array(findings.point), forcing)
             now = self.named(name)
@@ -99,11 +107,14 @@ class Nodules:
         self.markers.removePoint(nodule.pointId)
         self.markers.removeMask(nodule.name)
         del self._byPoint[nodule.pointId]
+        if self.selectedKey == nodule.pointId:
+            self.selectedKey = None
         self._store(outlinesToo=True)
         self.markers.removeUnused()
 
-    def select(self, nodule: Nodule) -> None:
-        self._selected = nodule.pointId
+    def select(self, key: str | None) -> None:
+        """By a point's ID, or by that of a proposal."""
+        self.selectedKey = key
         self._store()
 
     def outlinesTouched(self) -> None:
@@ -143,7 +154,7 @@ class Nodules:
                 if pointId not in self._failed:
                     yield from self._adopt(pointId, orphans[pointId], position)
                     return True
-            elif pointId not in self._byPoint or not _samePlace(position, self._byPoint[pointId].findings.point):
+            elif pointId not in self._byPoint or not samePlace(position, self._byPoint[pointId].findings.point):
                 yield from self._placed(pointId, position)
                 return True
         for nodule in self.all:
@@ -173,7 +184,7 @@ class Nodules:
             self._failed.add(pointId)
             self._onError(error)
             return
-        drawn = _fingerprint(result.mask)
+        drawn = fingerprint(result.mask)
         self._put(Nodule(number, pointId, result.findings, False, drawn, drawn), outlinesToo=True)
         self._touched.add(pointId)
 
@@ -194,11 +205,12 @@ class Nodules:
             return
         if twin := self._twin(result.findings, but=pointId):
             self._undoPlacing(pointId)
-            self.select(twin)
+            self.select(twin.pointId)
             self._onError(LungTextureError(_("This nodule is marked already, as {name}.").format(name=twin.name)))
         else:
             self._shelve(self._byPoint.get(pointId), frame, result.findings)
-            self.select(self._accept(pointId, frame, result, shelved))
+            self.select(self._accept(pointId, frame, result, shelved).pointId)
+            views.jumpTo(self._ct.volume, flipped(position))
 
     def _shelve(self, old: Nodule | None, frame: Frame, new: NoduleFindings) -> None:
         if old and old.findings.id != new.id and hasReadersWork(old.findings):
@@ -216,7 +228,7 @@ class Nodules:
             order = services.remeasureNodule(near, NoduleResult(left), shelved.mask.on(frame.scan))
             result = yield from ask(self._runner, order)
         else:
-            _frame, result = yield from self._read(np.array(left.point), left.overrides.forces)
+            _frame, result = yield from self._read(np.array(left.point), isForced(left))
         result = result.in_place_of(left)
         return replace(result, findings=replace(result.findings, point=point)), shelved
 
@@ -242,14 +254,14 @@ class Nodules:
         findings = nodule.findings
         point = np.array(nodule.findings.point)
         mask = self.markers.mask(nodule.name, frame, findings.centre)
-        drawn = _fingerprint(mask)
+        drawn = fingerprint(mask)
         if drawn == nodule.measuredMask and not nodule.outdated:
             return
         if mask and drawn != nodule.modelMask and (not nodule.outdated or contains(mask, findings.centre, point)):
             near = neighbourhood(frame.scan, point)
             result = yield from ask(self._runner, services.remeasureNodule(near, NoduleResult(findings), mask))
         else:
-            frame, result = yield from self._read(point, findings.overrides.forces)
+            frame, result = yield from self._read(point, isForced(findings))
         current = self._byPoint.get(nodule.pointId)
         if current and current.findings.point == findings.point and frame.key == self._ct.key():
             self._accept(nodule.pointId, frame, result.in_place_of(current.findings))
@@ -265,17 +277,19 @@ class Nodules:
     def _accept(self, pointId: str, frame: Frame, result: NoduleResult, shelved: Shelved | None = None) -> Nodule:
         """Take a result as a point's. Segments are written only if they differ, so that Undo still works on them."""
         old = self._byPoint.get(pointId)
-        drawn = _fingerprint(result.mask if result.findings.is_nodule else None)
-        taken = [*(nodule.number for nodule in self.all), *self._orphans().values()]
-        number = old.number if old else 1 + max(taken, default=0)
+        drawn = fingerprint(result.mask if result.findings.is_nodule else None)
+        number = old.number if old else self._nextNumber()
         earlier = shelved or old
         modelMask = earlier.modelMask if earlier and result.findings.edited else drawn
         self._shelf = [each for each in self._shelf if each is not shelved]
         nodule = Nodule(number, pointId, result.findings, False, modelMask, drawn)
         shown = self.markers.mask(nodule.name, frame, result.findings.centre)
-        if (shelved or not result.findings.edited) and not _sameMask(shown, result.mask):
+        if (shelved or not result.findings.edited) and not sameMask(shown, result.mask):
             self.markers.setMask(nodule.name, result.findings, frame, result.mask)
         return self._put(nodule, outlinesToo=True)
+
+    def _nextNumber(self) -> int:
+        return 1 + max([*(nodule.number for nodule in self.all), *self._orphans().values()], default=0)
 
     def _put(self, nodule: Nodule, outlinesToo: bool = False) -> Nodule:
         self._byPoint[nodule.pointId] = nodule
@@ -284,11 +298,7 @@ class Nodules:
         return nodule
 
     def _store(self, outlinesToo: bool = False) -> None:
-        selected = self.selected
-        self.markers.showBox(selected.findings if selected and not selected.outdated else None)
-        self._nodes.write(
-            "nodules", NoduleRecord(tuple(self.all), selected.pointId if selected else None, tuple(self._shelf))
-        )
+        self._nodes.write("nodules", NoduleRecord(tuple(self.all), self.selectedKey, tuple(self._shelf)))
         self._changed(outlinesToo)
 
     def _giveUp(self, pointId: str, error: LungTextureError) -> None:
@@ -308,26 +318,9 @@ class Nodules:
 
     def _isAt(self, pointId: str, position: Any) -> bool:
         now = self.markers.positions().get(pointId)
-        return now is not None and _samePlace(now, position)
+        return now is not None and samePlace(now, position)
 
     def _twin(self, findings: NoduleFindings, but: str = "") -> Nodule | None:
         """Marked twice, one nodule would count as several."""
         others = (nodule for nodule in self.all if nodule.pointId != but and not nodule.outdated)
         return next((nodule for nodule in others if same_nodule(nodule.findings, findings)), None)
-
-
-def _fingerprint(mask: Scan | None) -> int:
-    return Runs.of(mask.voxels).fingerprint if mask else 0
-
-
-def _samePlace(one: Any, other: Any) -> bool:
-    return bool(np.allclose(one, other, rtol=0, atol=SAME_PLACE_MM))
-
-
-def _sameMask(shown: Scan | None, mask: Scan | None) -> bool:
-    def middle(scan: Scan) -> np.ndarray:
-        return scan.to_world(np.argwhere(scan.voxels).mean(axis=0)[::-1])
-
-    if shown is None or mask is None or _fingerprint(shown) != _fingerprint(mask) or not mask.voxels.any():
-        return False
-    return _samePlace(middle(shown), middle(mask))

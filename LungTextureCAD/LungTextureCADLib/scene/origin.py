@@ -10,6 +10,7 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError
+from lungtexture.scan.images import ImageNumbers
 from lungtexture.scan.scan import Identifiers, ScanInfo
 from LungTextureCADLib.blocks import FileFault, SeriesWanted
 from LungTextureCADLib.database import openDatabase
@@ -40,6 +41,7 @@ class OriginRecord:
     filesKey: str = ""
     fileCount: int = 0
     instances: int | None = None
+    images: ImageNumbers | None = None
 
     def __post_init__(self) -> None:
         require(self.affine is None or (isMatrix(self.affine) and np.linalg.det(self.affine)))
@@ -92,13 +94,11 @@ class Origin:
         """Of a volume that the DICOM module loaded, its files are asked once, if they still hold its images."""
         if self.stored is None and (files := self._filesInDatabase()):
             instances = self.instances
-            samples = files[0], files[len(files) // 2], files[-1]
-            described = yield from ask(self._runner, services.describeDicom(samples, instances.split()))
+            described = yield from ask(self._runner, services.describeDicom(files, instances.split()))
             if described and instances == self.instances:
-                info, identifiers = described
-                storeOrigin(
-                    self._volume, OriginRecord(info, identifiers=identifiers, instances=self._instancesChecksum)
-                )
+                info, origin = described
+                record = OriginRecord(info, identifiers=origin.identifiers, images=origin.images)
+                storeOrigin(self._volume, replace(record, instances=self._instancesChecksum))
         return self.stored or OriginRecord()
 
     def wantedSeries(self, source: Path | None) -> SeriesWanted | None:

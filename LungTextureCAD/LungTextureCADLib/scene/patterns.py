@@ -1,68 +1,34 @@
-"""The pattern overlay of one CT and its figures, which follow the reader's edits."""
+"""The maps of one CT's patterns, lungs and lobes, and their figures, which follow the reader's edits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
 from slicer.i18n import tr as _
 
 from lungtexture.anatomy.regions import RIGHT, WHOLE
 from lungtexture.errors import LungTextureError
 from lungtexture.nodules.result import NoduleResult
-from lungtexture.patterns.classes import BY_KEY
-from lungtexture.patterns.figures import override_slice
 from lungtexture.patterns.result import PatternFigures
-from lungtexture.scan.crops import Box, crop
-from lungtexture.scan.scan import Scan
-from LungTextureCADLib.blocks import Maps, Runs, SceneState, wholeBox
-from LungTextureCADLib.jobs import Job, Steps
+from LungTextureCADLib.blocks import Runs
+from LungTextureCADLib.jobs import Steps
 from LungTextureCADLib.scene.lungs import ModelLungs, dividedByShare
-from LungTextureCADLib.scene.nodes import LUNGS, PATTERNS, PREVIEW, ReadingNodes, ourSegments
+from LungTextureCADLib.scene.nodes import ReadingNodes, ourSegments
 from LungTextureCADLib.scene.overlay import Overlay
-from LungTextureCADLib.scene.pose import Pose
-from LungTextureCADLib.scene.records import require
+from LungTextureCADLib.scene.patternRecords import PatternRecord, Unmeasured
+from LungTextureCADLib.scene.preview import previewing
+from LungTextureCADLib.scene.roles import KINDS, LOBES, LUNGS, PATTERNS, PREVIEW
 from LungTextureCADLib.scene.volumes import Ct, Frame
+from LungTextureCADLib.state import Maps, ModelLobes, SceneState
 from LungTextureCADLib.worker import services
-from LungTextureCADLib.worker.runner import Runner, ask
-
-PREVIEW_COSINE = 0.99  # a plane that is tilted further is not the one that the axial view shows
-SAME_SIDE_COSINE = 0.85  # a CT turned further has other slices, and perhaps other sides
-REGIONS_OF_EVERY_RELEASE = {"whole", "right", "left", "upper", "middle", "lower", "peripheral", "central"}
-
-
-@dataclass(frozen=True)
-class PatternRecord:
-    """The figures, with what they hold for: the CT's voxels, and where it lay when analysed and last measured.
-
-    In the first release, erasing a pattern took that lung away, which left no trace in the lungs' segments.
-    """
-
-    figures: PatternFigures
-    modelFingerprints: tuple[int, int]
-    ctChecksum: int
-    analysedAt: Pose
-    measuredAt: Pose
-    erasingLeftTheLungs: bool = True
-
-    def __post_init__(self) -> None:
-        rows = self.figures.slices
-        regions = self.figures.regions
-        require(rows and regions.keys() >= REGIONS_OF_EVERY_RELEASE and regions[WHOLE.key].lung_ml > 0)
-        require(all(each.percent.keys() == BY_KEY.keys() for each in (*rows, *regions.values())))
-        require(all(region.ml.keys() == BY_KEY.keys() for region in regions.values()))
-        require(all(BY_KEY.keys() >= {row.label, row.model_label or row.label, *row.tags} for row in rows))
-        require(self.measuredAt.moveTo(self.analysedAt) is not None)
-
-
-@dataclass(frozen=True)
-class Unmeasured:
-    """Stored while the figures lag behind the segments, so that a scene saved meanwhile catches up."""
-
-    segmentsTouched: bool = True
+from LungTextureCADLib.worker.runner import OnProgress, Runner, ask
 
 
 class Patterns:
-    """`outdated` says that the CT is no longer the one analysed: the results are kept, but neither shown nor given."""
+    """`outdated` says that the CT is no longer the one analysed: the results are kept, but neither shown nor given.
+
+    `revision` changes with anything that the figures depend on.
+    """
 
     def __init__(
         self,
@@ -80,8 +46,8 @@ class Patterns:
         self._record = nodes.read("patterns", PatternRecord)
         self._modelLungs = nodes.read("lungs", ModelLungs)
         self._unmeasured = nodes.read("unmeasured", Unmeasured, Unmeasured() if nodes.has("unmeasured") else None)
-        self._overlay = Overlay(nodes, ct.volume)
-        self._revision = 0
+        self.overlay = Overlay(nodes, ct.volume)
+        self.revision = 0
         self.outdated = False
         self.checkAgainstCt()
         if self._record and self._record.figures.pixel_mm is None:
@@ -99,10 +65,10 @@ class Patterns:
     def hasEdits(self) -> bool:
         """True also where that cannot be told: of segments that have no record, or were not measured since."""
         if self._record is None:
-            return any(ourSegments(self._nodes.get(role), role) for role in (PATTERNS, LUNGS))
+            return any(ourSegments(self._nodes.get(role), role) for role in KINDS)
         if self._unmeasured and self._unmeasured.segmentsTouched:
             return True
-        return self._record.figures.edited or any(row.overridden for row in self._record.figures.slices)
+        return self._record.hasEdits
 
     @property
     def outdatedText(self) -> str:
@@ -112,36 +78,59 @@ class Patterns:
             remedy = _("Undo that change, or analyze it again.")
         return _("The CT has changed since its patterns were mapped, so they are hidden.") + f" {remedy}"
 
-    def analyze(self, onProgress: Callable[[float], None] | None, heightMm: float | None) -> Steps[Callable[[], None]]:
+    def analyze(self, onProgress: OnProgress, heightMm: float | None) -> Steps[Callable[[], None]]:
         """Run the model, and return the function that puts its result in the scene."""
         frame = yield from self._ct.frame(ownSlices=True)
-        pose = self._ct.pose()
-        box = _sliceAt(frame.scan, heightMm) if heightMm is not None and self.figures is None else None
-        preview = self._runner.submit(services.previewSlice(crop(frame.scan, box))) if box else Job()
-        preview.then(lambda job: self._showPreview(job, frame, box))
+        previewAt = heightMm if self.figures is None else None
         try:
-            patterns, lungs, figures = yield from ask(self._runner, services.analyze(self._ct.held(frame)), onProgress)
+            with previewing(self._runner, frame.scan, previewAt, partial(self._showPreview, frame)):
+                result = yield from ask(self._runner, services.analyze(self._ct.held(frame)), onProgress)
         finally:
-            preview.cancel()
             self._nodes.remove(PREVIEW)
             self._nodes.removeIfEmpty()
-        self._requireCurrent(frame)
+        self._ct.requireUnchanged(frame)
+        return partial(self.show, frame, *result)
 
-        def show() -> None:
-            self._requireCurrent(frame)
-            self._ct.keepsOwnSlices = True
-            self._overlay.showLungs(frame, lungs)
-            self._overlay.showPatterns(frame, patterns)
-            self._storeModelLungs(lungs)
-            self.outdated = False
-            fingerprints = patterns.fingerprint, lungs.fingerprint
-            self._store(PatternRecord(figures, fingerprints, self._ct.checksum(), pose, pose, False))
+    def show(self, frame: Frame, patterns: Runs, lungs: Runs, figures: PatternFigures) -> None:
+        """In place of all maps. Those that were edited elsewhere have no model's to be compared with."""
+        self._ct.requireUnchanged(frame)
+        self._ct.keepsOwnSlices = True
+        self._nodes.remove(LOBES)
+        self.overlay.showLungs(frame, lungs)
+        self.overlay.showPatterns(frame, patterns)
+        self._storeModelLungs(lungs)
+        self.outdated = False
+        self.hideUnderNodules(frame)
+        pose = self._ct.pose()
+        fingerprints = 0 if figures.edited else patterns.fingerprint, lungs.fingerprint
+        self._store(PatternRecord(figures, fingerprints, self._ct.checksum(), pose, pose, False))
 
-        return show
+    def showLobes(self, frame: Frame, lobes: Runs, figures: PatternFigures, revision: int) -> None:
+        """`figures` have the lobes' too, and are of the maps and nodules as they were at a `revision`."""
+        record = self.requireRecord()
+        assert figures.lobes
+        self.overlay.showLobes(frame, lobes)
+        findings = figures.lobes
+        record = replace(record, modelLobes=ModelLobes(findings, 0 if findings.edited else lobes.fingerprint))
+        if revision == self.revision:
+            self._store(replace(record, figures=figures, measuredAt=self._ct.pose()))
+        else:
+            self._store(record, self._unmeasured or Unmeasured(False))
+
+    def redraw(self, frame: Frame, patterns: Runs, record: PatternRecord, measured: bool) -> None:
+        """Put a corrected overlay in place of the one that is shown."""
+        self.overlay.redrawPatterns(frame, patterns)
+        self.hideUnderNodules(frame)
+        self._store(record, None if measured else Unmeasured())
+
+    def hideUnderNodules(self, frame: Frame) -> None:
+        if not self.outdated:
+            marked = [each.mask for each in self._nodules(frame) if each.mask and each.findings.is_finding]
+            self.overlay.hideUnder(frame, marked)
 
     def invalidate(self, segmentsTouched: bool) -> None:
         """The segments, the nodules or the CT's place have changed."""
-        self._revision += 1
+        self.revision += 1
         if self._record:
             before = self._unmeasured is not None and self._unmeasured.segmentsTouched
             self._setUnmeasured(Unmeasured(segmentsTouched or before))
@@ -153,22 +142,22 @@ class Patterns:
 
     def restoreSegments(self) -> Steps[None]:
         frame = yield from self._ct.frame()
-        self._requireRecord()
+        self.requireRecord()
         if not self._nodes.get(LUNGS):
-            self._overlay.showLungs(frame, self._lungsAsAnalysed(frame))
-        self._overlay.addMissingSegments()
+            self.overlay.showLungs(frame, self._lungsAsAnalysed(frame))
+        self.overlay.addMissingSegments()
         self._changed()
 
     def remeasure(self) -> Steps[None]:
         frame = yield from self._ct.frame()
         maps = self.maps(frame)
-        revision = self._revision
+        revision = self.revision
         pose = self._ct.pose()
         if maps is None:
             return
         state = SceneState(maps, self._nodules(frame))
         figures = yield from ask(self._runner, services.remeasurePatterns(self._ct.held(frame), state))
-        if self._record and revision == self._revision:
+        if self._record and revision == self.revision:
             self._store(replace(self._record, figures=figures, measuredAt=pose))
 
     def maps(self, frame: Frame) -> Maps | None:
@@ -177,33 +166,32 @@ class Patterns:
             return None
         modelLungs = self._lungsAsAnalysed(frame)
         return Maps(
-            patterns=self._overlay.layers(PATTERNS, frame),
-            lungs=self._overlay.layers(LUNGS, frame) if self._nodes.get(LUNGS) else [modelLungs.layer()],
+            patterns=self.overlay.drawn(PATTERNS, frame),
+            lungs=self.overlay.drawn(LUNGS, frame) if self._nodes.get(LUNGS) else modelLungs,
             modelLungs=modelLungs,
-            figures=_moved(self._record, self._ct.pose()),
+            figures=self._record.figuresAt(self._ct.pose()),
             modelFingerprints=self._record.modelFingerprints,
             measured=not self.needsMeasuring,
+            lobes=self.overlay.drawn(LOBES, frame),
+            modelLobes=self._record.modelLobes if self._nodes.get(LOBES) else None,
         )
-
-    def overrideSlice(self, heightMm: float, label: str | None) -> None:
-        record = self._requireRecord()
-        self._store(replace(record, figures=override_slice(record.figures, heightMm, label)), self._unmeasured)
 
     def checkAgainstCt(self) -> None:
         if self._record:
-            fits = _fits(self._record.analysedAt, self._ct.pose())
+            fits = self._record.fits(self._ct.pose())
             self.outdated = not fits or self._record.ctChecksum != self._ct.checksum()
 
     def forgetIfDeleted(self) -> None:
-        """Figures go with their overlay, and so do the lungs, unless they may hold an edit."""
+        """Figures go with their overlay, and so do lungs and lobes, unless they may hold an edit."""
         if self._record and not self._nodes.get(PATTERNS):
             if not self.hasEdits:
                 self._nodes.remove(LUNGS)
+                self._nodes.remove(LOBES)
             self.outdated = False
             self._storeModelLungs(None)
             self._store(None)
 
-    def _requireRecord(self) -> PatternRecord:
+    def requireRecord(self) -> PatternRecord:
         if self._record is None:
             raise LungTextureError(_("This CT has no patterns yet. Analyze it first."))
         if self.outdated:
@@ -213,19 +201,19 @@ class Patterns:
     def _adoptEarlierRelease(self) -> None:
         """Its overlay lacks the segment for honeycombing, and lies on the grid that it resampled a warped CT to."""
         self._ct.keepsOwnSlices = False
-        self._overlay.addMissingSegments()
+        self.overlay.addMissingSegments()
 
     def _lungsAsAnalysed(self, frame: Frame) -> Runs:
         """Where the scene does not hold them, the lungs that its figures describe take their place."""
         if self._modelLungs:
             return self._modelLungs.runs
-        record = self._requireRecord()
-        overlay = self._overlay.flat(PATTERNS, frame)
+        record = self.requireRecord()
+        overlay = self.overlay.flat(PATTERNS, frame)
         if self._nodes.get(LUNGS):
-            lungs = self._overlay.flat(LUNGS, frame)
+            lungs = self.overlay.flat(LUNGS, frame)
             if record.erasingLeftTheLungs and lungs[overlay == 0].any():
                 lungs[overlay == 0] = 0
-                self._overlay.showLungs(frame, Runs.of(lungs))
+                self.overlay.showLungs(frame, Runs.of(lungs))
         else:
             regions = record.figures.regions
             lungs = dividedByShare(overlay, frame.scan.affine, regions[RIGHT.key].lung_ml / regions[WHOLE.key].lung_ml)
@@ -240,7 +228,7 @@ class Patterns:
 
     def _store(self, record: PatternRecord | None, unmeasured: Unmeasured | None = None) -> None:
         self._record = record
-        self._revision += 1
+        self.revision += 1
         self._nodes.write("patterns", record)
         self._setUnmeasured(unmeasured)
         self._changed()
@@ -249,40 +237,7 @@ class Patterns:
         self._unmeasured = unmeasured
         self._nodes.write("unmeasured", unmeasured)
 
-    def _requireCurrent(self, frame: Frame) -> None:
-        if frame.key != self._ct.key():
-            raise LungTextureError(_("The CT was changed or moved during the analysis. Analyze it again."))
-
-    def _showPreview(self, job: Job, frame: Frame, box: Box | None) -> None:
-        if box and not job.error and job.result() is not None and frame.key == self._ct.key():
-            self._overlay.showPreview(frame, Runs.of(job.result(), [side.start for side in box]))
+    def _showPreview(self, frame: Frame, patterns: Runs) -> None:
+        if frame.key == self._ct.key():
+            self.overlay.showPreview(frame, patterns)
             self._changed()
-
-
-def _sliceAt(scan: Scan, heightMm: float) -> Box | None:
-    """The plane of voxels at this height, if the scan has axial planes."""
-    cosines = np.abs(scan.affine[2, :3] / scan.spacing)
-    column = int(cosines.argmax())
-    middle = scan.to_world((np.array(scan.voxels.shape[::-1]) - 1) / 2)
-    index = round(scan.to_index([*middle[:2], heightMm])[column])
-    box = list(wholeBox(scan.voxels.shape))
-    if cosines[column] < PREVIEW_COSINE or not 0 <= index < box[2 - column].stop:
-        return None
-    box[2 - column] = slice(index, index + 1)
-    return tuple(box)
-
-
-def _fits(analysed: Pose, now: Pose) -> bool:
-    move = analysed.moveTo(now)
-    return move is not None and bool(
-        (move.diagonal()[:3] / np.linalg.norm(move[:3, :3], axis=0) > SAME_SIDE_COSINE).all()
-    )
-
-
-def _moved(record: PatternRecord, pose: Pose) -> PatternFigures:
-    """The figures with each slice at the height that its middle has now."""
-    move = record.measuredAt.moveTo(pose)
-    assert move is not None
-    left, posterior, _height = np.mean(record.measuredAt.landmarks, axis=0)
-    rows = (replace(row, s_mm=float(move[2] @ (left, posterior, row.s_mm, 1))) for row in record.figures.slices)
-    return replace(record.figures, slices=tuple(rows))

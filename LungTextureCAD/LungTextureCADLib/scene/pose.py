@@ -42,3 +42,15 @@ class Pose:
         if self.world is None or other.world is None or self.shape != other.shape or not np.linalg.det(self.world):
             return None
         return np.asarray(np.array(other.world) @ np.linalg.inv(self.world))
+
+    def rigidMoveTo(self, other: "Pose") -> np.ndarray | None:
+        """`moveTo`, if that changes no size and mirrors nothing."""
+        move = self.moveTo(other)
+        if move is None or np.linalg.det(move) < 0:
+            return None
+        return move if np.allclose(move[:3, :3].T @ move[:3, :3], np.eye(3), atol=SAME_MATRIX) else None
+
+    def movedHeight(self, heightMm: float, move: np.ndarray) -> float:
+        """The S that the middle of an axial slice has after a move."""
+        left, posterior, _height = np.mean(self.landmarks, axis=0)
+        return float(move[2] @ (left, posterior, heightMm, 1))

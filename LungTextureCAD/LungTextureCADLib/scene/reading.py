@@ -2,61 +2,73 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError, NoLungsError
 from lungtexture.nodules.guidelines import GuidelineChoice
-from lungtexture.nodules.marks import ScanMarks
+from lungtexture.nodules.result import NoduleFindings, NoduleResult
 from LungTextureCADLib.jobs import Deferred, Job, Steps, Task, Updater
 from LungTextureCADLib.scene import origin, segments
-from LungTextureCADLib.scene.nodes import LUNGS, OUTLINES, PATTERNS, POINTS, PREVIEW, ReadingNodes
+from LungTextureCADLib.scene.nodes import ReadingNodes
+from LungTextureCADLib.scene.noduleRecords import Nodule
 from LungTextureCADLib.scene.nodules import Nodules
 from LungTextureCADLib.scene.patterns import Patterns
+from LungTextureCADLib.scene.places import Places
 from LungTextureCADLib.scene.pose import SAME_MATRIX, Pose
-from LungTextureCADLib.scene.volumes import Ct
+from LungTextureCADLib.scene.preferences import Preferences
+from LungTextureCADLib.scene.proposals import Proposal, Proposals
+from LungTextureCADLib.scene.readingRecord import RECORD, ReadingRecord, damageError
+from LungTextureCADLib.scene.relabelling import Relabelling
+from LungTextureCADLib.scene.roles import LOBES, LUNGS, POINTS, SEGMENTATIONS
+from LungTextureCADLib.scene.volumes import Ct, Frame
 from LungTextureCADLib.worker.runner import Runner
 
 PATTERN_DELAY_MS = 400  # a stroke of the brush is many events
-RECORD = "case"  # its name in saved scenes
 
 
 class EditsWouldBeLost(LungTextureError):
     """Raised by an analysis that was not told to discard the reader's edits."""
 
 
-@dataclass(frozen=True)
-class ReadingRecord:
-    """`pose` is where the CT lay when the nodes were last put on it."""
-
-    pose: Pose
-    guideline: GuidelineChoice = field(default_factory=GuidelineChoice)
-    marks: ScanMarks = field(default_factory=ScanMarks)
-
-
 class SceneReading:
-    """Keeps a reading true to its CT. `changed` is called when there is something new to show."""
+    """Keeps a reading true to its CT. `changed` is called when there is something new to show.
+
+    `stage` names the part of an analysis that is running.
+    """
 
     def __init__(
-        self, volume: Any, runner: Runner, changed: Callable[[], None], onError: Callable[[Exception], None]
+        self,
+        volume: Any,
+        runner: Runner,
+        preferences: Preferences,
+        changed: Callable[[], None],
+        onError: Callable[[Exception], None],
     ) -> None:
+        self.runner = runner
+        self.changed = changed
+        self.onError = onError
+        self.stage = ""
         self._damaged: list[str] = []
-        self._tellOfDamage = Deferred(lambda: onError(self._damageError()))
+        self._tellOfDamage = Deferred(self._reportDamage)
         self.ct = Ct(volume, runner, changed, lambda _text: self._onDamaged(origin.RECORD))
-        self.nodes = ReadingNodes(volume, self._storeRecord, self._onDamaged)
+        self.nodes = ReadingNodes(volume, self.amend, self._onDamaged)
         self.ct.origin.fileIsTrusted = self.nodes.has("patterns") or self.nodes.has("nodules")
         blank = ReadingRecord(self.ct.pose())
-        self._record = self.nodes.read(RECORD, ReadingRecord, blank) or blank
-        self.nodes.keep(self.isMarked)
+        self.record = self.nodes.read(RECORD, ReadingRecord, blank) or blank
+        self._preferences = None if self.nodes.exists else preferences
+        self.nodes.keep(RECORD, self.record.hasReadersWords)
         self._voxelsKey = self.ct.voxelsKey
-        self._changed = changed
-        self._edits = 0
+        self._strokes = 0
+        self._tintIsStale = True
         self._tasks: set[Task] = set()
         self.nodules = Nodules(self.ct, self.nodes, runner, self._onNodulesChanged, onError)
+        self.proposals = Proposals(self.ct, self.nodes, self._markedFindings)
         self.patterns = Patterns(self.ct, self.nodes, runner, changed, self.nodules.results)
+        self.relabelling = Relabelling(self.ct, self.patterns, self.nodules, runner, self.settle)
+        self.places = Places(self.ct, self.nodes, self.patterns)
         self._pointUpdater = Updater(self._followCtAndPoints, 0, onError)
         self._figureUpdater = Updater(self._settle, PATTERN_DELAY_MS, onError)
         self.nodes.onPointsMoved = self._pointUpdater.request
@@ -69,27 +81,39 @@ class SceneReading:
 
     @property
     def guideline(self) -> GuidelineChoice:
-        return self._record.guideline
-
-    def setGuideline(self, choice: GuidelineChoice) -> None:
-        self._record = replace(self._record, guideline=choice)
-        self._storeRecord()
-        self._changed()
+        """The one that was last chosen for any CT, until this one has results or a choice of its own."""
+        return self._preferences.guideline if self._preferences else self.record.guideline
 
     @property
-    def marks(self) -> ScanMarks:
-        return self._record.marks
+    def edits(self) -> int:
+        """Goes up whenever the reader changes a map."""
+        return self._strokes + self.relabelling.count
 
     @property
-    def isMarked(self) -> bool:
-        return self.marks != ScanMarks()
+    def selected(self) -> Nodule | Proposal | None:
+        return self.nodules.selected or self.proposals.find(self.nodules.selectedKey)
 
-    def setMarks(self, marks: ScanMarks) -> None:
-        self._record = replace(self._record, marks=marks)
-        self.nodes.keep(self.isMarked)
-        self._storeRecord()
-        self.nodes.removeIfEmpty()
-        self._changed()
+    def named(self, name: str) -> Nodule | Proposal:
+        return self.proposals.find(name) or self.nodules.named(name)
+
+    def select(self, chosen: Nodule | Proposal | None) -> None:
+        if isinstance(chosen, Proposal):
+            self.nodules.select(chosen.findings.id)
+        else:
+            self.nodules.select(chosen.pointId if chosen else None)
+
+    def result(self, chosen: Nodule | Proposal, frame: Frame) -> NoduleResult:
+        return self.nodules.result(chosen, frame) if isinstance(chosen, Nodule) else chosen.result(frame)
+
+    def amend(self, **changes: Any) -> None:
+        """Change fields of the record."""
+        self.record = replace(self.record, **{"guideline": self.guideline, **changes})
+        self._preferences = None
+        self.nodes.keep(RECORD, self.record.hasReadersWords)
+        self.nodes.write(RECORD, self.record)
+        if changes:
+            self.nodes.removeIfEmpty()
+            self.changed()
 
     def start(self, steps: Steps[Any]) -> Task:
         """Run steps that are cancelled if the CT leaves the scene."""
@@ -105,33 +129,26 @@ class SceneReading:
     def settleNodules(self) -> Job:
         return self._pointUpdater.run()
 
-    def analyze(self, onProgress: Callable[[float], None] | None, heightMm: float | None, discard: bool) -> Steps[None]:
-        """Edits are lost only with `discard`, and then only those made before the run."""
-        yield from self._measureEdits()
-        if self.patterns.hasEdits and not discard:
-            message = _("Analyzing again would discard your edits of the patterns, the lungs and the slice labels.")
-            raise EditsWouldBeLost(message)
-        edits = self._edits
-        show = yield from self.patterns.analyze(onProgress, heightMm)
-        if edits != self._edits:
-            yield from self._measureEdits()
-            if self.patterns.hasEdits:
-                raise LungTextureError(
-                    _("The patterns were edited during the analysis, so they were kept as they are.")
-                )
-        show()
-        if self.nodules.outlined:
-            self._remeasureSoon()
-            yield self.settle()
+    def measureEdits(self) -> Steps[None]:
+        if self.patterns.needsMeasuring:
+            with suppress(NoLungsError):  # An edit that leaves no lung stays unmeasured, and so counts as one.
+                yield self.settle()
 
-    def overrideSlice(self, heightMm: float, label: str | None) -> None:
-        self.patterns.overrideSlice(heightMm, label)
-        self._edits += 1
+    def remeasureSoon(self, segmentsTouched: bool = False) -> None:
+        self.patterns.invalidate(segmentsTouched)
+        self._figureUpdater.request()
+
+    def showMarks(self) -> None:
+        """Draw the unread proposals and the selected cube as they are now."""
+        selected = self.selected
+        self.proposals.show()
+        self.nodules.markers.showBox(selected.findings if selected and not selected.outdated else None)
+        self.changed()
 
     def onNodeRemoved(self) -> None:
         removed = self.nodes.forgetRemoved()
-        if LUNGS in removed:
-            self._remeasureSoon()
+        if removed & {LUNGS, LOBES}:
+            self.remeasureSoon()
         if removed:
             self.nodules.outlinesTouched()
             self._pointUpdater.request()
@@ -145,47 +162,39 @@ class SceneReading:
             task.cancel()
         self.ct.release()
 
-    def _storeRecord(self) -> None:
-        self.nodes.write(RECORD, self._record)
+    def _markedFindings(self) -> list[NoduleFindings]:
+        return [nodule.findings for nodule in self.nodules.all]
 
     def _onDamaged(self, record: str) -> None:
         self._damaged.append(record)
         self._tellOfDamage.request()
 
-    def _damageError(self) -> LungTextureError:
-        losses = {
-            origin.RECORD: _("the CT's origin: check the patient ID in the report"),
-            RECORD: _("the guideline and what you said of the scan: check them"),
-            "nodules": _("the nodules' findings: they are read again, so check what you said of each"),
-            "patterns": _("the patterns' figures and slice labels: the map itself is unchanged"),
-        }
-        other = _("a note on the lungs' map, which is made again")
-        listed = dict.fromkeys(losses.get(record, other) for record in self._damaged)
+    def _reportDamage(self) -> None:
+        damaged = self._damaged
         self._damaged = []
-        message = _("This scene holds a damaged record. All else is kept, with every point and segment. Damaged:")
-        return LungTextureError("\n• ".join([message, *listed]))
+        self.onError(damageError(damaged))
 
     def _onOutlinesEdited(self) -> None:
         self.nodules.outlinesTouched()
         self._pointUpdater.request()
 
-    def _measureEdits(self) -> Steps[None]:
-        if self.patterns.needsMeasuring:
-            with suppress(NoLungsError):  # An edit that leaves no lung stays unmeasured, and so counts as one.
-                yield self.settle()
-
     def _onPatternsEdited(self) -> None:
-        self._edits += 1
-        self._remeasureSoon(segmentsTouched=True)
-
-    def _remeasureSoon(self, segmentsTouched: bool = False) -> None:
-        self.patterns.invalidate(segmentsTouched)
-        self._figureUpdater.request()
+        self._strokes += 1
+        self.relabelling.forget()
+        self.remeasureSoon(segmentsTouched=True)
 
     def _onNodulesChanged(self, outlinesToo: bool) -> None:
         if outlinesToo:
-            self._remeasureSoon()
-        self._changed()
+            self._tintIsStale = True
+            self._updateTint()
+            self.remeasureSoon()
+        self.showMarks()
+
+    def _updateTint(self) -> None:
+        """Not after a stroke of the brush: a change of ours on top of it would be all that Undo takes back."""
+        if self._tintIsStale and (frame := self.ct.readyFrame):
+            self._tintIsStale = False
+            self.patterns.hideUnderNodules(frame)
 
     def _afterFollowingCt(self, steps: Steps[Any]) -> Steps[Any]:
         self._followCt()
@@ -196,6 +205,9 @@ class SceneReading:
     def _settle(self) -> Steps[None]:
         yield self.settleNodules()
         yield from self.patterns.complete()
+        if self.patterns.figures and self._tintIsStale:
+            yield from self.ct.frame()
+            self._updateTint()
         while self.patterns.needsMeasuring:
             yield from self.patterns.remeasure()
             yield self.settleNodules()
@@ -205,30 +217,30 @@ class SceneReading:
         self._followCt()
         while (yield from self.nodules.updateOne()):
             self._followCt()
-        self._changed()
+        self.changed()
 
     def _followCt(self) -> None:
-        old = self._record.pose
+        old = self.record.pose
         new = self.ct.pose()
         edited = self._voxelsKey != self.ct.voxelsKey
         self._voxelsKey = self.ct.voxelsKey
         with self.nodes.writing():
             self._place(old, new)
         if edited or not old.same(new):
-            self._record = replace(self._record, pose=new)
-            if self.nodes.exists:
-                self._storeRecord()
-            self.nodules.followCt(old.moveTo(new))
+            self.record = self.record.movedTo(new)
+            self.nodes.write(RECORD, self.record)
+            self.proposals.followCt()
             self.patterns.checkAgainstCt()
-            self._remeasureSoon()
+            self.nodules.followCt(old.moveTo(new))
+            self.remeasureSoon()
             self._pointUpdater.request()
-            self._changed()
+            self.showMarks()
 
     def _place(self, old: Pose, new: Pose) -> None:
         """Give the nodes the CT's parent. Segments stay out of a non-linear one, where painting would go astray."""
         regridded = not np.allclose(old.local, new.local, atol=SAME_MATRIX)
         parent = self.ct.linearParent
-        for node in filter(None, map(self.nodes.get, (PATTERNS, LUNGS, PREVIEW, OUTLINES))):
+        for node in filter(None, map(self.nodes.get, SEGMENTATIONS)):
             if regridded and old.moveTo(new) is not None:
                 segments.regrid(node, np.array(old.local), np.array(new.local), new.shape)
             node.SetAndObserveTransformNodeID(parent.GetID() if parent else None)

@@ -9,6 +9,7 @@ import slicer
 import vtk
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
+from lungtexture.i18n import translated
 from lungtexture.scan.crops import Box
 from LungTextureCADLib.blocks import Block, Layer, Runs, wholeBox
 from LungTextureCADLib.scene.terminology import Term
@@ -42,17 +43,57 @@ def prepare(node: Any, frame: Frame) -> None:
     _setReferenceGeometry(node, frame.local, frame.scan.voxels.shape)
 
 
-def addSegments(node: Any, frame: Frame, labels: Runs, kinds: Iterable[SegmentKind]) -> None:
-    """Add segments that share one label image."""
+def setSegments(node: Any, frame: Frame, labels: Runs, kinds: Sequence[SegmentKind]) -> None:
+    """Segments that share one label image. Those that exist keep their names and how they are shown."""
     image = _emptyImage(frame.local, labels.box)
     image.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
     labels.fill(_voxelsOf(image))
+    replaced = [kind.id for kind in kinds if segmentOf(node, kind.id)]
+    _eraseFromSharedImages(node, replaced)
     for kind in kinds:
-        segment = slicer.vtkSegment()
+        putOnImage(node, kind, image, kind.value)
+    if replaced:
+        image.Modified()
+
+
+def putOnImage(node: Any, kind: SegmentKind, image: Any, value: int) -> None:
+    """Make a segment, new or not, stand for a value of a label image."""
+    existing = segmentOf(node, kind.id)
+    segment = existing or slicer.vtkSegment()
+    segment.SetLabelValue(value)
+    segment.AddRepresentation(LABELMAP, image)
+    if not existing:
         describe(segment, kind)
-        segment.SetLabelValue(kind.value)
-        segment.AddRepresentation(LABELMAP, image)
         node.GetSegmentation().AddSegment(segment, kind.id)
+
+
+def removeSegments(node: Any, segmentIds: Iterable[str]) -> None:
+    """Left to itself, Slicer would first copy each into an image of its own."""
+    present = [segmentId for segmentId in segmentIds if segmentOf(node, segmentId)]
+    _eraseFromSharedImages(node, present)
+    for segmentId in present:
+        segmentOf(node, segmentId).AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
+    for segmentId in present:
+        node.GetSegmentation().RemoveSegment(segmentId)
+
+
+def imageOf(node: Any, segmentId: str) -> Any:
+    """None for a segment that is missing or has no voxels."""
+    segment = segmentOf(node, segmentId)
+    image = segment.GetRepresentation(LABELMAP) if segment else None
+    return image if image and not image.IsEmpty() and image.GetPointData().GetScalars() else None
+
+
+def valuesOn(node: Any, image: Any) -> dict[str, int]:
+    """The label value of each segment that shares an image."""
+    sharing = (each for each in node.GetSegmentation().GetSegmentIDs() if imageOf(node, each) is image)
+    return {segmentId: segmentOf(node, segmentId).GetLabelValue() for segmentId in sharing}
+
+
+def writableBlock(image: Any, frame: Frame) -> Block | None:
+    """A label image's own voxels, if they lie on the scan's grid."""
+    start = _startOn(image, frame.local)
+    return None if start is None else Block(_voxelsOf(image), start.tolist())
 
 
 def addEmptySegment(node: Any, kind: SegmentKind) -> None:
@@ -61,7 +102,7 @@ def addEmptySegment(node: Any, kind: SegmentKind) -> None:
 
 
 def describe(segment: Any, kind: SegmentKind) -> None:
-    segment.SetName(kind.name)
+    segment.SetName(translated(kind.name))
     segment.SetColor(*(channel / 255 for channel in kind.colour))
     segment.SetTerminology(kind.term.entry)
 
@@ -74,10 +115,8 @@ def readLayers(node: Any, frame: Frame, meanings: Mapping[str, int]) -> list[Lay
     """The segments with these IDs on the scan's grid, as views of their voxels where they lie on it already."""
     byImage: dict[Any, dict[int, int]] = {}
     for segmentId, meaning in meanings.items():
-        segment = segmentOf(node, segmentId)
-        image = segment.GetRepresentation(LABELMAP) if segment else None
-        if image and not image.IsEmpty() and image.GetPointData().GetScalars():
-            byImage.setdefault(image, {})[segment.GetLabelValue()] = meaning
+        if image := imageOf(node, segmentId):
+            byImage.setdefault(image, {})[segmentOf(node, segmentId).GetLabelValue()] = meaning
     return [Layer(_blockOf(image, frame), values) for image, values in byImage.items()]
 
 
@@ -92,6 +131,18 @@ def regrid(node: Any, old: np.ndarray, new: np.ndarray, shape: Sequence[int]) ->
             shift[:3, 3] = start[::-1] - image.GetExtent()[::2]
             image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(FLIP @ new @ shift))
     _setReferenceGeometry(node, new, shape)
+
+
+def _eraseFromSharedImages(node: Any, segmentIds: Sequence[str]) -> None:
+    """Values that no segment stands for would turn up in the next segment that is added."""
+    for image in filter(None, {imageOf(node, segmentId) for segmentId in segmentIds}):
+        values = valuesOn(node, image)
+        if values.keys() - set(segmentIds):
+            erased = [value for segmentId, value in values.items() if segmentId in segmentIds]
+            for plane in _voxelsOf(image):
+                for value in erased:
+                    plane[plane == value] = 0
+            image.Modified()
 
 
 def _setReferenceGeometry(node: Any, local: np.ndarray, shape: Sequence[int]) -> None:

@@ -8,6 +8,8 @@ import slicer
 
 LUNG_WINDOW, LUNG_LEVEL = 1500, -600
 AXIAL_COSINE = 0.9
+ON_SLICE = 0.5  # of a slice's spacing
+IN_VIEW, WELL_IN_VIEW = 0.5, 0.35  # from the middle, in shares of a view's size
 
 
 def sliceNodes() -> list[Any]:
@@ -30,6 +32,29 @@ def viewsOf(volume: Any) -> list[Any]:
     return [node for node in sliceNodes() if node.GetLayoutName() in names]
 
 
+def onScreen(volume: Any) -> list[Any]:
+    return [node for node in viewsOf(volume) if node.IsMappedInLayout()]
+
+
+def backgroundOf(sliceNode: Any) -> Any:
+    shown = (
+        node.GetBackgroundVolumeID() for node in compositeNodes() if node.GetLayoutName() == sliceNode.GetLayoutName()
+    )
+    return next(map(slicer.mrmlScene.GetNodeByID, filter(None, shown)), None)
+
+
+def snapToSlice(sliceNode: Any) -> None:
+    """Between two slices, a view would blur them."""
+    if logic := slicer.app.applicationLogic().GetSliceLogic(sliceNode):
+        logic.SnapSliceOffsetToIJK()
+
+
+def centre3D() -> None:
+    layout = slicer.app.layoutManager()
+    for index in range(layout.threeDViewCount if layout else 0):
+        layout.threeDWidget(index).threeDView().resetFocalPoint()
+
+
 def axialHeight(sliceNode: Any, volume: Any) -> float | None:
     """The S at which a view cuts the middle of a volume, if the view is axial."""
     toRas = slicer.util.arrayFromVTKMatrix(sliceNode.GetSliceToRAS())
@@ -37,7 +62,7 @@ def axialHeight(sliceNode: Any, volume: Any) -> float | None:
     origin = toRas[:3, 3]
     if abs(normal[2]) < AXIAL_COSINE:
         return None
-    return float(origin[2] + normal[:2] @ (origin - _middle(volume))[:2] / normal[2])
+    return float(origin[2] + normal[:2] @ (origin - middleOf(volume))[:2] / normal[2])
 
 
 def shownHeight(volume: Any) -> float | None:
@@ -59,21 +84,28 @@ def setLungWindow(volume: Any) -> None:
 def show(volume: Any) -> None:
     """Put a CT in every slice view, unless one on screen has it: the reader may be comparing two."""
     setLungWindow(volume)
-    if not any(node.IsMappedInLayout() for node in viewsOf(volume)):
+    if not onScreen(volume):
         slicer.util.setSliceViewerLayers(background=volume, fit=True)
-        for logic in filter(None, map(slicer.app.applicationLogic().GetSliceLogic, viewsOf(volume))):
-            logic.SnapSliceOffsetToIJK()
+        for node in viewsOf(volume):
+            snapToSlice(node)
 
 
 def jumpTo(volume: Any, ras: Iterable[float]) -> None:
+    """Bring every view of a volume to a point. One that shows the point already stays as it is."""
+    point = [*map(float, ras)]
     for node in viewsOf(volume):
-        node.JumpSliceByOffsetting(*ras)
+        x, y, depth, _one = np.linalg.solve(slicer.util.arrayFromVTKMatrix(node.GetXYToRAS()), [*point, 1])
+        offCentre = np.abs(np.array([x, y]) / node.GetDimensions()[:2] - 0.5).max()
+        if offCentre > (IN_VIEW if abs(depth) < ON_SLICE else WELL_IN_VIEW):
+            node.JumpSliceByCentering(*point)
+        else:
+            node.JumpSliceByOffsetting(*point)
 
 
 def jumpToHeight(volume: Any, heightMm: float) -> None:
     for node in viewsOf(volume):
         if axialHeight(node, volume) is not None:
-            node.JumpSliceByOffsetting(*_middle(volume)[:2], heightMm)
+            node.JumpSliceByOffsetting(*middleOf(volume)[:2], heightMm)
 
 
 def confine(nodes: Iterable[Any], volume: Any, shown: bool = True) -> None:
@@ -87,7 +119,12 @@ def confine(nodes: Iterable[Any], volume: Any, shown: bool = True) -> None:
         display.SetVisibility3D(shown)
 
 
-def _middle(volume: Any) -> np.ndarray:
+def boundsOf(volume: Any) -> np.ndarray:
+    """The least and the greatest world R, A and S, a row each."""
     bounds = [0.0] * 6
     volume.GetRASBounds(bounds)
-    return np.asarray(np.reshape(bounds, (3, 2)).mean(axis=1))
+    return np.reshape(bounds, (3, 2))
+
+
+def middleOf(volume: Any) -> np.ndarray:
+    return np.asarray(boundsOf(volume).mean(axis=1))

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
+from lungtexture.anatomy.midline import Midline, find_midline
 from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.errors import LungTextureError
 from lungtexture.export.cautions import quality_line, scan_cautions
@@ -23,6 +24,7 @@ from lungtexture.scan.scan import Scan
 from lungtexture.scan.stacking import EvenGrid, ShiftedSlicesError, even_grid
 from LungTextureCADLib.blocks import LoadedCt, rightHanded
 from LungTextureCADLib.jobs import Steps
+from LungTextureCADLib.scene import tree
 from LungTextureCADLib.scene.origin import Origin, OriginRecord, storeOrigin
 from LungTextureCADLib.scene.pose import POSE_SAMPLES, SAME_PLACE_MM, Pose
 from LungTextureCADLib.scene.records import OnDamaged
@@ -59,6 +61,10 @@ class Frame:
     def gaps(self) -> Gaps | None:
         return find_gaps(self.scan)
 
+    @cached_property
+    def midline(self) -> Midline | None:
+        return find_midline(self.scan)
+
 
 def addVolume(ct: LoadedCt, name: str) -> Any:
     image = vtk.vtkImageData()
@@ -72,8 +78,12 @@ def addVolume(ct: LoadedCt, name: str) -> Any:
     volume.UnRegister(None)
     volume.SetName(slicer.mrmlScene.GenerateUniqueName(name))
     volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(FLIP @ ct.affine))
-    storeOrigin(volume, OriginRecord(ct.info, ct.origin.dicom_files, ct.affine.tolist(), ct.origin.identifiers))
+    origin = ct.origin
+    storeOrigin(
+        volume, OriginRecord(ct.info, origin.dicom_files, ct.affine.tolist(), origin.identifiers, images=origin.images)
+    )
     slicer.mrmlScene.AddNode(volume)
+    tree.putUnderPatient(volume, ct.origin.identifiers)
     setLungWindow(volume)  # first, or Slicer would stall on a histogram for a window of its own
     volume.SetAndObserveImageData(image)
     return volume
@@ -147,6 +157,16 @@ class Ct:
         self.checksum()
         self._onRead()
 
+    @property
+    def readyFrame(self) -> Frame | None:
+        """What `frame` gives, if that needs no waiting."""
+        frame = self._frame
+        return frame if frame and (frame.key, frame.ownSlices) == (self.key(), self._usesOwnSlices) else None
+
+    def requireUnchanged(self, frame: Frame) -> None:
+        if frame.key != self.key():
+            raise LungTextureError(_("The CT was changed or moved during the analysis. Analyze it again."))
+
     def held(self, frame: Frame) -> HeldScan:
         """The frame's scan, as an order's argument."""
         return HeldScan(self._owner, (frame.key, frame.ownSlices), frame.scan)
@@ -188,7 +208,7 @@ class Ct:
 
         `ownSlices` overrules `keepsOwnSlices`, for a new analysis.
         """
-        ownSlices = ownSlices or self.keepsOwnSlices or self.parentMatrix() is not None
+        ownSlices = ownSlices or self._usesOwnSlices
         while self._frame is None or (self._frame.key, self._frame.ownSlices) != (self.key(), ownSlices):
             self._frame = None
             self.check()
@@ -205,6 +225,10 @@ class Ct:
                 self._frame = Frame(inWorld, scan.affine, self.linearParent, key, ownSlices)
             self._onRead()
         return self._frame
+
+    @property
+    def _usesOwnSlices(self) -> bool:
+        return self.keepsOwnSlices or self.parentMatrix() is not None
 
     def _ownMatrix(self) -> np.ndarray:
         matrix = vtk.vtkMatrix4x4()

@@ -11,10 +11,15 @@ from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError
 from LungTextureCADLib.jobs import Deferred, Signal
-from LungTextureCADLib.scene import nodes, views
+from LungTextureCADLib.scene import nodes, roles, views
+from LungTextureCADLib.scene.case import Case
+from LungTextureCADLib.scene.linkedViews import Link, LinkedViews
 from LungTextureCADLib.scene.origin import hasOrigin
 from LungTextureCADLib.scene.overlap import OverlapGuard
+from LungTextureCADLib.scene.picking import Picker
+from LungTextureCADLib.scene.preferences import Preferences
 from LungTextureCADLib.scene.reading import SceneReading
+from LungTextureCADLib.scene.sideBySide import SideBySide
 from LungTextureCADLib.worker.client import WorkerProcess
 from LungTextureCADLib.worker.runner import Runner
 
@@ -41,9 +46,13 @@ class Workspace(slicer.util.VTKObservationMixin):
         self.changed = Signal()
         self.failed = Signal()
         self.unheard: list[Exception] = []  # from before there was a panel to show them
+        self.preferences = Preferences()
+        self.picker = Picker(self.changed.emit)
+        self.linkedViews = LinkedViews(self.linksOf)
+        self.sideBySide = SideBySide()
         self._overlapGuard = OverlapGuard()
         self._adopt(WorkerProcess())
-        self._readings: dict[Any, SceneReading] = {}
+        self._cases: dict[Any, Case] = {}
         self._tidying: Deferred | None = None
         # A closed reading's parts refer to each other, and to voxels whose size Python's collector does not see.
         self._collecting = Deferred(gc.collect, COLLECT_DELAY_MS)
@@ -78,20 +87,46 @@ class Workspace(slicer.util.VTKObservationMixin):
             self._tidying = None
 
     def reading(self, volume: Any) -> SceneReading:
+        return self.case(volume).reading
+
+    def case(self, volume: Any) -> Case:
         if not (isinstance(volume, slicer.vtkMRMLVolumeNode) and slicer.mrmlScene.IsNodePresent(volume)):
             raise LungTextureError(_("No CT is chosen. Load one, or choose one that is in the scene."))
-        if volume not in self._readings:
+        if volume not in self._cases:
             if nodes.sceneIsBusy():  # Its reading may not have arrived yet.
                 raise LungTextureError(_("Wait until the scene has been opened or closed."))
-            self._readings[volume] = SceneReading(volume, self.runner, self._onChanged, self._report)
-        return self._readings[volume]
+            reading = SceneReading(volume, self.runner, self.preferences, self._onChanged, self._report)
+            try:
+                self._cases[volume] = Case(reading, self._readingIfAny)
+            except LungTextureError:
+                reading.close()
+                raise
+        return self._cases[volume]
+
+    def linksOf(self, volume: Any) -> list[Link]:
+        """To its prior, and to each CT whose prior it is."""
+        links = (link for case in list(self._cases.values()) for link in case.links())
+        return sorted((link for link in links if link.reading.ct.volume is volume), key=lambda link: not link.toPrior)
+
+    def stopPlacing(self) -> None:
+        self.picker.stop()
+        for case in list(self._cases.values()):
+            case.reading.nodules.markers.setPlacing(False)
+
+    def _readingIfAny(self, volume: Any) -> SceneReading | None:
+        with suppress(LungTextureError):
+            return self.reading(volume)
+        return None
 
     def _adopt(self, runner: Runner) -> None:
         self.runner: Runner = runner
         runner.deviceChanged.listeners.append(self.changed.emit)
 
     def _onChanged(self) -> None:
-        self._confine()
+        cases = [] if nodes.sceneIsBusy() else list(self._cases.values())
+        for case in cases:
+            case.follow()
+        self.linkedViews.watch(any(case.followUp.prior for case in cases))
         self.changed.emit()
 
     def _report(self, error: Exception) -> None:
@@ -101,9 +136,9 @@ class Workspace(slicer.util.VTKObservationMixin):
         self.failed.emit(error)
 
     def _onNodeRemoved(self, *_event: Any) -> None:
-        for volume, reading in list(self._readings.items()):
+        for volume, case in list(self._cases.items()):
             if slicer.mrmlScene.IsNodePresent(volume):
-                reading.onNodeRemoved()
+                case.reading.onNodeRemoved()
             else:
                 self._closeReading(volume)
         if self._tidying:
@@ -111,11 +146,13 @@ class Workspace(slicer.util.VTKObservationMixin):
 
     def _closeReadings(self, *_event: Any) -> None:
         self.unheard.clear()
-        for volume in list(self._readings):
+        self.picker.stop()
+        self.linkedViews.watch(False)
+        for volume in list(self._cases):
             self._closeReading(volume)
 
     def _closeReading(self, volume: Any) -> None:
-        self._readings.pop(volume).close()
+        self._cases.pop(volume).close()
         self._collecting.request()
 
     def _tidy(self) -> None:
@@ -124,14 +161,14 @@ class Workspace(slicer.util.VTKObservationMixin):
             return
         volumes = list(filter(hasOrigin, slicer.util.getNodesByClass("vtkMRMLVolumeNode")))
         for node in nodes.readingNodes():
-            if volume := node.GetNodeReference(nodes.CT):
+            if volume := node.GetNodeReference(roles.CT):
                 volumes.append(volume)
             else:
                 nodes.removeReading(node)
         for volume in volumes:
-            if volume not in self._readings:
-                with suppress(LungTextureError):  # A later release's reading is refused when its CT is used.
-                    self.reading(volume)
+            self._readingIfAny(volume)  # A later release's reading is refused when its CT is used.
+        for case in list(self._cases.values()):
+            case.followUp.forgetIfPriorDeleted()
         self.removeObservers(self._onViewsChanged)
         interaction = slicer.app.applicationLogic().GetInteractionNode()
         self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._onViewsChanged)
@@ -143,12 +180,6 @@ class Workspace(slicer.util.VTKObservationMixin):
         if nodes.sceneIsBusy():
             return
         if caller.IsA("vtkMRMLInteractionNode"):
-            for reading in self._readings.values():
-                reading.nodes.onPointsMoved()
+            for case in self._cases.values():
+                case.reading.nodes.onPointsMoved()
         self._onChanged()
-
-    def _confine(self) -> None:
-        for volume, reading in self._readings.items():
-            get = reading.nodes.get
-            views.confine(map(get, (nodes.PATTERNS, nodes.LUNGS)), volume, not reading.patterns.outdated)
-            views.confine(map(get, (nodes.PREVIEW, nodes.POINTS, nodes.OUTLINES, nodes.BOX)), volume)

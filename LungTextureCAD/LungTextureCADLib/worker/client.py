@@ -91,6 +91,8 @@ class WorkerProcess:
         self._decoder = protocol.Decoder()
         for signal, slot in self._connections(process):
             signal.connect(slot)
+        if catalogue := launch.catalogue():
+            self._send(catalogue)
 
     def _connections(self, process: Any) -> list[tuple[Any, Callable[..., None]]]:
         return [
@@ -170,6 +172,8 @@ class WorkerProcess:
             error = LungTextureError(message.format(reason=reply.value))
             self._end(error)
             job.finish(error=error)
+        elif isinstance(reply.value, protocol.TorchMissing):
+            job.finish(error=launch.torchMissing(str(reply.value)))
         elif reply.kind == protocol.REFUSAL:
             job.finish(error=reply.value)
         else:

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from lungtexture.models.tasks import TASKS
-from LungTextureCADLib.worker.protocol import EngineSettings, WorkerFailed
+from LungTextureCADLib.worker.protocol import EngineSettings, TorchMissing
 
 if TYPE_CHECKING:
     from lungtexture.engine import Engine
@@ -19,7 +19,7 @@ class Engines:
 
     @property
     def device(self) -> str:
-        return str(self._engine.device) if self._engine else ""
+        return self._engine.device.text if self._engine else ""
 
     def get(self, settings: EngineSettings) -> "Engine":
         if self._engine is None or settings != self._settings:
@@ -36,7 +36,4 @@ def _requireTorch() -> None:
     try:
         importlib.import_module("torch")
     except (ImportError, OSError) as error:
-        raise WorkerFailed(
-            f"PyTorch is not installed, or does not load ({error}). Press Install PyTorch in the panel, or install it "
-            "again in the PyTorch Utils module."
-        ) from error
+        raise TorchMissing(str(error)) from error

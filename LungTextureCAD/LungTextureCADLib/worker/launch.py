@@ -1,11 +1,14 @@
-"""What has to hold before a worker can start."""
+"""What a worker needs to start."""
 
 import importlib.metadata
 import shutil
 
 import numpy as np
+import slicer
 from slicer.i18n import tr as _
+from slicer.i18n import translate
 
+from lungtexture.i18n import Catalogue
 from LungTextureCADLib.worker.protocol import WorkerFailed
 
 
@@ -28,3 +31,18 @@ def interpreter() -> str:
 def notStarted(reason: str) -> WorkerFailed:
     message = _("The analysis process could not be started ({reason}). Save the scene, and restart Slicer.")
     return WorkerFailed(message.format(reason=reason))
+
+
+def torchMissing(reason: str) -> WorkerFailed:
+    message = _(
+        "PyTorch is not installed, or does not load ({reason}). Press Install PyTorch in the panel, or install it "
+        "again in the PyTorch Utils module."
+    )
+    return WorkerFailed(message.format(reason=reason))
+
+
+def catalogue() -> Catalogue | None:
+    """The engine's text in Slicer's language, unless that is English. The worker has no Qt to translate it."""
+    if slicer.app.applicationLocaleName.startswith("en"):
+        return None
+    return Catalogue.of(translate)

@@ -22,6 +22,10 @@ class WorkerFailed(LungTextureError):
     """The worker cannot work, whatever it is asked."""
 
 
+class TorchMissing(WorkerFailed):
+    """Its text is the reason, which Slicer's side puts in the user's language."""
+
+
 @dataclass(frozen=True)
 class EngineSettings:
     """The arguments of `Engine`. `models` has the path of each model of one's own, by the key of its task."""

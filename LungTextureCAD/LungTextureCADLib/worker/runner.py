@@ -35,3 +35,10 @@ def ask(runner: Runner, order: Order[R], onProgress: OnProgress = None) -> Steps
     """The steps of one order, whose result has the type that its service gives."""
     result: R = yield runner.submit(order, onProgress)
     return result
+
+
+def between(onProgress: OnProgress, start: float, end: float) -> OnProgress:
+    """For a part of the work, whose own fractions go from 0 to 1."""
+    if onProgress is None:
+        return None
+    return lambda fraction: onProgress(start + fraction * (end - start))

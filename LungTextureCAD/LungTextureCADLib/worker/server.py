@@ -14,6 +14,7 @@ from dataclasses import replace
 from queue import SimpleQueue
 from typing import Any
 
+from lungtexture import i18n
 from lungtexture.errors import Cancelled, LungTextureError
 from LungTextureCADLib.worker.engines import Engines
 from LungTextureCADLib.worker.orders import Call, HeldScan, Thread
@@ -62,12 +63,14 @@ class Server:
         finally:
             os._exit(0)
 
-    def _accept(self, messages: list[Request | Cancel | Hold]) -> None:
+    def _accept(self, messages: list[Request | Cancel | Hold | i18n.Catalogue]) -> None:
         for message in messages:
             if isinstance(message, Cancel):
                 self._wanted.discard(message.number)
             elif isinstance(message, Hold):
                 self._hold(message)
+            elif isinstance(message, i18n.Catalogue):
+                i18n.use(message)
             else:
                 self._queue(message)
 

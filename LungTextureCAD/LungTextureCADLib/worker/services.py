@@ -1,6 +1,6 @@
 """What Slicer can ask of the worker. Slicer imports this too, so the file formats are imported on use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,22 +9,29 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from lungtexture.anatomy.plausibility import plainly_shows_lungs
 from lungtexture.anatomy.quality import ScanQuality, scan_quality
 from lungtexture.errors import NoLungsError
-from lungtexture.measurement.corrections import with_edits
 from lungtexture.nodules import measure
 from lungtexture.nodules.planes import middle_planes
 from lungtexture.nodules.result import NoduleResult
-from lungtexture.patterns.classes import HONEYCOMBING
-from lungtexture.patterns.overlay import split
+from lungtexture.nodules.search.result import SearchResult
 from lungtexture.patterns.result import PatternFigures, PatternResult
 from lungtexture.reading import Reading
 from lungtexture.records import to_plain
-from lungtexture.scan.hounsfield import AIR_HU, as_hounsfield, checked_scan
-from lungtexture.scan.scan import Identifiers, Scan, ScanInfo
-from LungTextureCADLib.blocks import FileFault, LoadedCt, Maps, Runs, SceneState, SeriesWanted, flatten, wholeBox
+from lungtexture.scan.crops import bounding_box, crop
+from lungtexture.scan.hounsfield import AIR_HU, as_hounsfield
+from lungtexture.scan.scan import Scan, ScanInfo, ScanOrigin
+from LungTextureCADLib.blocks import Drawn, FileFault, LoadedCt, Runs, SeriesWanted, onGrid
+from LungTextureCADLib.state import SceneState
 from LungTextureCADLib.worker.orders import Call, HeldScan, Thread, service
+from LungTextureCADLib.worker.readings import checked, cleaned, readingOf, stateOf
+
+Relabel = Callable[[Scan, PatternResult], PatternResult]
+SOFT_VOXELS = 0.8
+SOFT_MARGIN_VOXELS = 3
+SOFT_INSIDE = 255
+SURFACE_LEVEL = 100
+"""A little under half of SOFT_INSIDE, so that what is thin or small keeps its size."""
 
 
 @service(Thread.MODELS)
@@ -35,11 +42,11 @@ def warmUp(call: Call) -> None:
 @service(Thread.OTHER)
 def prepare(call: Call, ct: HeldScan) -> ScanQuality:
     """Check and clean a scan ahead of its first use, and judge what can be judged without its lungs."""
-    return scan_quality(_checked(ct))
+    return scan_quality(checked(ct))
 
 
 @service(Thread.OTHER)
-def load(call: Call, path: str, series: int | None) -> LoadedCt | list[str]:
+def load(call: Call, path: str | Sequence[str], series: int | None) -> LoadedCt | list[str]:
     """A CT, or the labels of the series to choose from."""
     from lungtexture.scan.reading import SeveralSeriesError, choose_source, read_source
 
@@ -58,9 +65,7 @@ def phantom(call: Call) -> LoadedCt:
 
 
 @service(Thread.OTHER)
-def describeDicom(
-    call: Call, paths: Sequence[str], instances: Sequence[str]
-) -> tuple[ScanInfo, Identifiers | None] | None:
+def describeDicom(call: Call, paths: Sequence[str], instances: Sequence[str]) -> tuple[ScanInfo, ScanOrigin] | None:
     from LungTextureCADLib.worker import sources
 
     return sources.describe(paths, instances)
@@ -70,7 +75,7 @@ def describeDicom(
 def findSeries(call: Call, ct: HeldScan, dicomToScan: np.ndarray, wanted: SeriesWanted) -> tuple[str, ...]:
     from LungTextureCADLib.worker import sources
 
-    return sources.findSeries(Reading(_checked(ct), dicom_to_scan=dicomToScan), wanted)
+    return sources.findSeries(Reading(checked(ct), dicom_to_scan=dicomToScan), wanted)
 
 
 @service(Thread.OTHER)
@@ -106,7 +111,7 @@ def unwarp(call: Call, voxels: np.ndarray, sources: np.ndarray, shape: tuple[int
 def previewSlice(call: Call, raw: Scan) -> np.ndarray | None:
     """The overlay of one slice, if it has lung."""
     try:
-        return call.engine().analyze(_cleaned(raw)).overlay()
+        return call.engine().analyze(cleaned(raw)).overlay()
     except NoLungsError:
         return None
 
@@ -114,72 +119,102 @@ def previewSlice(call: Call, raw: Scan) -> np.ndarray | None:
 @service(Thread.MODELS)
 def analyze(call: Call, ct: HeldScan) -> tuple[Runs, Runs, PatternFigures]:
     """The overlay, the lungs and their figures."""
-    result = call.engine().analyze(_checked(ct), call.progress)
+    result = call.engine().analyze(checked(ct), call.progress)
     return Runs.of(result.overlay()), Runs.of(result.lungs), result.figures
 
 
 @service(Thread.OTHER)
 def remeasurePatterns(call: Call, ct: HeldScan, state: SceneState) -> PatternFigures:
-    patterns = _reading(ct, state).patterns
+    patterns = readingOf(ct, state).patterns
     assert patterns, "The state must have maps"
     return patterns.figures
 
 
+@service(Thread.MODELS)
+def findLobes(call: Call, ct: HeldScan, state: SceneState) -> tuple[Runs, PatternFigures]:
+    """The lobes, and all figures with theirs."""
+    reading = readingOf(ct, state)
+    assert reading.patterns, "The state must have maps"
+    result = call.engine().find_lobes(reading.scan, reading.patterns)
+    assert result.lobes is not None
+    return Runs.of(result.lobes), result.figures
+
+
+@service(Thread.MODELS)
+def searchNodules(call: Call, ct: HeldScan, lungs: Drawn) -> SearchResult:
+    scan = checked(ct)
+    return call.engine().search(scan, onGrid(lungs, scan.voxels.shape), call.progress)
+
+
+@service(Thread.OTHER)
+def relabel(call: Call, ct: HeldScan, state: SceneState, change: Relabel) -> tuple[Runs, Runs, PatternFigures]:
+    """The overlay before and after a change, and its figures. What is drawn outside the lungs stays."""
+    assert state.maps, "The state must have maps"
+    drawn = onGrid(state.maps.patterns, ct.scan.voxels.shape)
+    before = Runs.of(drawn)
+    reading = readingOf(ct, state)
+    assert reading.mapped
+    changed = change(reading.scan, reading.mapped)
+    for plane, old, new in zip(drawn, reading.mapped.overlay(), changed.overlay(), strict=True):
+        np.copyto(plane, new, where=new != old)
+    counted = replace(reading, mapped=changed).patterns
+    assert counted
+    return before, Runs.of(drawn), counted.figures
+
+
+@service(Thread.OTHER)
+def soften(call: Call, masks: Sequence[Scan]) -> list[Scan]:
+    """Each mask cut to its content and blurred, so that its contour at SURFACE_LEVEL is smooth and closed."""
+    fields = []
+    for mask in masks:
+        part = crop(mask, bounding_box(mask.voxels))
+        voxels = np.pad((part.voxels > 0) * np.uint8(SOFT_INSIDE), SOFT_MARGIN_VOXELS)
+        affine = part.affine.copy()
+        affine[:3, 3] = part.to_world([-SOFT_MARGIN_VOXELS] * 3)
+        fields.append(Scan(ndimage.gaussian_filter(voxels, SOFT_VOXELS), affine))
+    return fields
+
+
+@service(Thread.MODELS)
+def readResults(call: Call, ct: HeldScan, origin: ScanOrigin, folder: Path) -> SceneState:
+    from lungtexture.export.saved import read_results
+
+    scan = replace(checked(ct), origin=origin)
+    return stateOf(read_results(folder, scan, lambda point, force: call.engine().read_nodule(scan, point, force)))
+
+
+@service(Thread.OTHER)
+def cohortRows(call: Call, path: Path) -> list[dict[str, str]]:
+    from lungtexture.batch.rows import cohort_rows
+
+    return [dict(row.cells) for row in cohort_rows(path)]
+
+
+@service(Thread.OTHER)
+def loadCohortRow(call: Call, path: Path, cells: dict[str, str]) -> tuple[LoadedCt, Path] | None:
+    """The row's CT, and the folder of its results. None if the table has no such row."""
+    from lungtexture.batch.rows import cohort_rows
+    from lungtexture.scan.reading import read_source
+
+    for row in cohort_rows(path):
+        if row.cells == cells:
+            return LoadedCt.of(read_source(row.source())), row.folder
+    return None
+
+
 @service(Thread.CLICKS)
 def readNodule(call: Call, raw: Scan, point: Sequence[float], force: bool) -> NoduleResult:
-    return call.engine().read_nodule(_cleaned(raw), point, force)
+    return call.engine().read_nodule(cleaned(raw), point, force)
 
 
 @service(Thread.CLICKS)
 def remeasureNodule(call: Call, raw: Scan, result: NoduleResult, mask: Scan) -> NoduleResult:
-    return measure.remeasure(_cleaned(raw), result, mask)
+    return measure.remeasure(cleaned(raw), result, mask)
 
 
 @service(Thread.OTHER)
 def planes(call: Call, raw: Scan, centre: Sequence[float], mask: Scan | None) -> dict[str, np.ndarray]:
-    return middle_planes(_cleaned(raw), centre, mask)
-
-
-@service(Thread.OTHER)
-def findingsText(call: Call, ct: HeldScan, state: SceneState) -> str:
-    from lungtexture.export.findings import findings_text
-
-    return findings_text(_exported(call, ct, state))
-
-
-@service(Thread.OTHER)
-def exportResults(call: Call, ct: HeldScan, state: SceneState, folder: Path) -> list[Path]:
-    from lungtexture.export.results import write_results
-
-    return write_results(_exported(call, ct, state), folder)
-
-
-@service(Thread.OTHER)
-def exportReport(call: Call, ct: HeldScan, state: SceneState, path: Path) -> None:
-    from lungtexture.export.report import write_report
-
-    write_report(_exported(call, ct, state), path)
-
-
-@service(Thread.OTHER)
-def reportHtml(call: Call, ct: HeldScan, state: SceneState) -> str:
-    from lungtexture.export.report import report_html
-
-    return report_html(_exported(call, ct, state))
-
-
-@service(Thread.OTHER)
-def exportDicom(call: Call, ct: HeldScan, state: SceneState, folder: Path) -> list[Path]:
-    from lungtexture.export.dicom import write_dicom
-
-    return write_dicom(_exported(call, ct, state), folder)
-
-
-@service(Thread.OTHER)
-def saveTrainingCase(call: Call, ct: HeldScan, state: SceneState, folder: Path, patient: str | None) -> str:
-    from lungtexture.export.training_case import save_training_case
-
-    return save_training_case(_exported(call, ct, state), folder, patient)
+    return middle_planes(cleaned(raw), centre, mask)
 
 
 @service(Thread.MODELS)
@@ -193,44 +228,3 @@ def batch(call: Call, inputs: Sequence[Any], folder: Path, extras: tuple[str, ..
 
     outcome = run_batch(inputs, folder, BatchOptions(extras=extras), progress, call.engine(), scheduler)
     return SimpleNamespace(**to_plain(outcome), failed=outcome.failed)
-
-
-def _cleaned(raw: Scan) -> Scan:
-    return replace(raw, voxels=as_hounsfield(raw.voxels))
-
-
-def _checked(ct: HeldScan) -> Scan:
-    """The worker's copy is cleaned in place, once."""
-    if not ct.checked:
-        ct.scan = checked_scan(ct.scan.voxels, ct.scan.affine, ct.scan.info, reuse=True)
-        ct.checked = True
-    return ct.scan
-
-
-def _exported(call: Call, ct: HeldScan, state: SceneState) -> Reading:
-    """A click sees only its neighbourhood, so a scan that was never analysed may yet be no chest."""
-    if not state.maps and not plainly_shows_lungs(_checked(ct)):
-        call.engine().read(_checked(ct), patterns=False)
-    return _reading(ct, state)
-
-
-def _reading(ct: HeldScan, state: SceneState) -> Reading:
-    """The one place where the scene's state becomes a reading, for the panel's figures and for every export."""
-    scan = replace(_checked(ct), origin=state.origin)
-    mapped = _mapped(scan, state.maps) if state.maps else None
-    return Reading(scan, mapped, state.nodules, state.guideline, state.noduleNames, state.dicomToScan, state.marks)
-
-
-def _mapped(scan: Scan, maps: Maps) -> PatternResult:
-    box = wholeBox(scan.voxels.shape)
-    overlay = flatten(maps.patterns, box).voxels
-    lungs = flatten(maps.lungs, box).voxels
-    maps.patterns.clear()  # The request outlives its use, and measuring needs the memory.
-    maps.lungs.clear()
-    stale = maps.figures.edited or not maps.measured  # After an edit, the lungs have to follow it.
-    edited = stale and (Runs.of(overlay).fingerprint, Runs.of(lungs).fingerprint) != maps.modelFingerprints
-    patterns, honeycombing = split(overlay, HONEYCOMBING.key in maps.figures.assessed)
-    result = PatternResult(patterns, lungs, replace(maps.figures, edited=edited), honeycombing, stale)
-    if not edited:
-        return result
-    return with_edits(scan, replace(result, lungs=flatten([maps.modelLungs.layer()], box).voxels), lungs=lungs)

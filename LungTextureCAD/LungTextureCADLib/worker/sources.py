@@ -13,18 +13,21 @@ from lungtexture.errors import LungTextureError
 from lungtexture.export.dicom_source import source_series
 from lungtexture.reading import Reading
 from lungtexture.scan.dicom_headers import describe_dicom, sloppy_values_allowed, text_of
+from lungtexture.scan.dicom_stack import image_numbers
 from lungtexture.scan.names import name_for_itk
-from lungtexture.scan.scan import Identifiers, Scan, ScanInfo, ScanOrigin
+from lungtexture.scan.scan import Scan, ScanInfo, ScanOrigin
 from lungtexture.scan.sources import Source, find_sources
 from lungtexture.scan.volume_headers import check_volume_file
 from LungTextureCADLib.blocks import FileFault, SeriesWanted, rightHanded
 
 
-def describe(paths: Sequence[str], instances: Collection[str]) -> tuple[ScanInfo, Identifiers | None] | None:
+def describe(paths: Sequence[str], instances: Collection[str]) -> tuple[ScanInfo, ScanOrigin] | None:
     """None unless the files hold images with these UIDs."""
-    if all(_instanceIn(Path(path)) in instances for path in paths):
-        return describe_dicom(*paths)
-    return None
+    samples = paths[0], paths[len(paths) // 2], paths[-1]
+    if not all(_instanceIn(Path(path)) in instances for path in samples):
+        return None
+    info, identifiers = describe_dicom(*samples)
+    return info, ScanOrigin(identifiers=identifiers, images=image_numbers(*paths))
 
 
 def findSeries(reading: Reading, wanted: SeriesWanted) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The logic's calls for nodules, guidelines and risk."""
+"""The logic's calls for nodules."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from lungtexture.nodules.brock import BrockRisk, brock_risks
+from lungtexture.anatomy.regions import Location
 from lungtexture.nodules.cube import NEIGHBOURHOOD_MM
-from lungtexture.nodules.guidelines import GuidelineChoice, overall, suggest
 from lungtexture.nodules.identity import with_repeats_marked
-from lungtexture.nodules.marks import ScanMarks
-from lungtexture.nodules.result import ACCEPTED, REJECTED, NoduleFindings, NoduleResult
-from lungtexture.nodules.suggestion import Suggestion
+from lungtexture.nodules.result import ACCEPTED, REJECTED, NoduleResult
+from lungtexture.reading import Reading
 from lungtexture.scan.crops import crop_around
-from LungTextureCADLib.calls import Calls, OnDone
+from lungtexture.scan.images import ImagePlace
+from LungTextureCADLib.calls.base import Calls, OnDone
 from LungTextureCADLib.jobs import Steps
-from LungTextureCADLib.scene import nodes, views
+from LungTextureCADLib.scene import roles, snapshots
 from LungTextureCADLib.scene.noduleRecords import Nodule
+from LungTextureCADLib.scene.proposals import Proposal
 from LungTextureCADLib.scene.reading import SceneReading
 from LungTextureCADLib.scene.volumes import flipped
 from LungTextureCADLib.worker import services
@@ -47,15 +47,27 @@ class NoduleCalls(Calls):
         findings = {nodule.name: result.findings for nodule, result in zip(current, counted, strict=True)}
         return [replace(nodule, findings=findings.get(nodule.name, nodule.findings)) for nodule in nodules]
 
-    def selectedNodule(self, volume: Any) -> Nodule | None:
-        """The nodule whose cube is shown, or None."""
-        return self._reading(volume).nodules.selected
+    def noduleLocations(self, volume: Any) -> dict[str, Location]:
+        """The side and the lobe of each point and open proposal, by name."""
+        reading = self._reading(volume)
+        return {each.name: reading.places.locate(each.findings) for each in _listed(reading)}
+
+    def noduleImages(self, volume: Any) -> dict[str, ImagePlace]:
+        """The series and the image of each point and open proposal, by name."""
+        reading = self._reading(volume)
+        header = Reading(snapshots.headerOf(reading), dicom_to_scan=snapshots.dicomToScan(reading))
+        return {each.name: header.image_at(each.findings.centre) for each in _listed(reading)}
+
+    def selectedNodule(self, volume: Any) -> Nodule | Proposal | None:
+        """The nodule or the proposal whose cube is shown, or None."""
+        return self._reading(volume).selected
 
     def selectNodule(self, volume: Any, name: str) -> None:
-        """Show a nodule's cube, and bring the views to it."""
-        nodules = self._reading(volume).nodules
-        nodules.select(nodules.named(name))
-        views.jumpTo(volume, flipped(nodules.named(name).findings.point).tolist())
+        """Show the cube of a nodule or of a proposal, and bring the views to it."""
+        reading = self._reading(volume)
+        chosen = reading.named(name)
+        reading.select(chosen)
+        self.workspace.linkedViews.showPlace(volume, flipped(chosen.findings.point))
 
     def removeNodule(self, volume: Any, name: str) -> None:
         """Remove the point and the outline of a nodule, by a name such as "N1"."""
@@ -79,7 +91,7 @@ class NoduleCalls(Calls):
 
         def steps(reading: SceneReading) -> Steps[dict[str, np.ndarray]]:
             frame = yield from reading.ct.frame()
-            result = reading.nodules.result(reading.nodules.named(name), frame)
+            result = reading.result(reading.named(name), frame)
             centre = result.findings.centre
             near = crop_around(frame.scan, centre, NEIGHBOURHOOD_MM)
             return (yield from ask(self.runner, services.planes(near, centre, result.mask)))
@@ -88,44 +100,12 @@ class NoduleCalls(Calls):
 
     def nodulePoints(self, volume: Any) -> Any:
         """The markups node, or None. Points that are added to it, moved or removed are read like clicks."""
-        return self._reading(volume).nodes.get(nodes.POINTS)
+        return self._reading(volume).nodes.get(roles.POINTS)
 
     def noduleSegmentation(self, volume: Any) -> Any:
         """The outlines' node, or None. Nodule N1 has the segment "N1", and "N1_solid" if it is part-solid."""
-        return self._reading(volume).nodes.get(nodes.OUTLINES)
+        return self._reading(volume).nodes.get(roles.OUTLINES)
 
-    def guideline(self, volume: Any) -> GuidelineChoice:
-        """The guideline and the patient's risk that are chosen for this CT."""
-        return self._reading(volume).guideline
 
-    def setGuideline(self, volume: Any, guideline: str | None, risk: str | None = None) -> None:
-        """Choose "lung-rads", "fleischner" with the patient's risk ("low" or "high"), or None."""
-        self._reading(volume).setGuideline(GuidelineChoice(guideline, risk))
-
-    def scanMarks(self, volume: Any) -> ScanMarks:
-        """What the reader has said of the whole scan and its patient."""
-        return self._reading(volume).marks
-
-    def markScan(self, volume: Any, **changes: Any) -> None:
-        """`changes` are the fields of `lungtexture.ScanMarks`, such as `clear`, `incomplete` or `age`."""
-        self._reading(volume).setMarks(replace(self.scanMarks(volume), **changes))
-
-    def suggestions(self, volume: Any) -> dict[str, Suggestion]:
-        """The chosen guideline's suggestion for each nodule, by name."""
-        nodules = self._counted(volume)
-        given = suggest(list(nodules.values()), self.guideline(volume))
-        return {name: suggestion for name, suggestion in zip(nodules, given, strict=True) if suggestion}
-
-    def overallSuggestion(self, volume: Any) -> Suggestion | None:
-        """The scan's suggestion, or None without a guideline or anything to apply it to."""
-        return overall(list(self._counted(volume).values()), self.guideline(volume), self.scanMarks(volume))
-
-    def brockRisks(self, volume: Any) -> dict[str, BrockRisk]:
-        """Each nodule's, by name, once `markScan` has said something of the patient."""
-        nodules = self._counted(volume)
-        risks = brock_risks(list(nodules.values()), self.scanMarks(volume))
-        return {name: risk for name, risk in zip(nodules, risks, strict=True) if risk}
-
-    def _counted(self, volume: Any) -> dict[str, NoduleFindings]:
-        """The findings that are up to date, by name, with each nodule counted once."""
-        return {nodule.name: nodule.findings for nodule in self.nodules(volume) if not nodule.outdated}
+def _listed(reading: SceneReading) -> list[Nodule | Proposal]:
+    return [*reading.nodules.all, *reading.proposals.unread, *reading.proposals.rejected]

@@ -1,15 +1,18 @@
 """What all of the logic's calls stand on."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from LungTextureCADLib.jobs import Job, Steps
 from LungTextureCADLib.scene import views
+from LungTextureCADLib.scene.case import Case
 from LungTextureCADLib.scene.reading import SceneReading
 from LungTextureCADLib.scene.workspace import Workspace
 from LungTextureCADLib.worker.runner import Runner
 
 OnDone = Callable[[Job], None] | None
+PathLike = str | Path
 
 
 class Calls:
@@ -28,6 +31,9 @@ class Calls:
 
     def _reading(self, volume: Any) -> SceneReading:
         return self.workspace.reading(volume)
+
+    def _case(self, volume: Any) -> Case:
+        return self.workspace.case(volume)
 
     def _run(self, volume: Any, steps: Callable[[SceneReading], Steps[Any]], onDone: OnDone) -> Any:
         reading = self._reading(volume)

@@ -1,0 +1,61 @@
+"""The layout with a CT on the left and its prior on the right."""
+
+from typing import Any
+
+import slicer
+
+from LungTextureCADLib.scene import views
+
+LEFT, RIGHT = "Red", "Yellow"  # the views of Slicer's own layout
+SIDE_BY_SIDE = slicer.vtkMRMLLayoutNode.SlicerLayoutSideBySideView
+
+
+class SideBySide:
+    """Without a window there is no layout, and nothing happens."""
+
+    def __init__(self) -> None:
+        self._earlierLayout = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+        self._earlierOrientation = "Sagittal"
+
+    def isShown(self, volume: Any, prior: Any) -> bool:
+        layout = slicer.app.layoutManager()
+        if not (layout and prior and layout.layout == SIDE_BY_SIDE):
+            return False
+        return [views.backgroundOf(layout.sliceWidget(name).mrmlSliceNode()) for name in (LEFT, RIGHT)] == [
+            volume,
+            prior,
+        ]
+
+    def show(self, volume: Any, prior: Any) -> Any:
+        """Returns the CT's slice node."""
+        layout = slicer.app.layoutManager()
+        if not layout:
+            return None
+        views.show(volume)
+        views.setLungWindow(prior)
+        earlier = layout.layout
+        layout.setLayout(SIDE_BY_SIDE)
+        left, right = (layout.sliceWidget(name) for name in (LEFT, RIGHT))
+        if earlier != SIDE_BY_SIDE:
+            self._earlierLayout = earlier
+            self._earlierOrientation = right.mrmlSliceNode().GetOrientation()
+        for widget in (left, right):
+            widget.mrmlSliceCompositeNode().SetLinkedControl(False)  # Slicer's own link knows no anatomy.
+        if views.backgroundOf(left.mrmlSliceNode()) is not volume:
+            _present(left, volume, "Axial")
+        _present(right, prior, left.mrmlSliceNode().GetOrientation())
+        return left.mrmlSliceNode()
+
+    def hide(self, volume: Any) -> None:
+        layout = slicer.app.layoutManager()
+        layout.setLayout(self._earlierLayout)
+        _present(layout.sliceWidget(RIGHT), volume, self._earlierOrientation)
+
+
+def _present(widget: Any, volume: Any, orientation: str) -> None:
+    node = widget.mrmlSliceNode()
+    if node.HasSliceOrientationPreset(orientation):
+        node.SetOrientation(orientation)
+    widget.mrmlSliceCompositeNode().SetBackgroundVolumeID(volume.GetID())
+    widget.sliceLogic().FitSliceToBackground()
+    views.snapToSlice(node)

@@ -1,0 +1,44 @@
+"""The worker's part of a comparison. Slicer imports this too, so the registration is imported on use."""
+
+import numpy as np
+
+from lungtexture.export.change_pictures import change_pictures
+from lungtexture.follow_up.changes import NoduleChange
+from lungtexture.scan.scan import Scan
+from LungTextureCADLib.blocks import Runs
+from LungTextureCADLib.state import Matched, SceneState
+from LungTextureCADLib.worker.orders import Call, HeldScan, Thread, service
+from LungTextureCADLib.worker.readings import cleaned, readingOf
+
+
+@service(Thread.MODELS)
+def compare(
+    call: Call, ct: HeldScan, prior: HeldScan, state: SceneState, priorState: SceneState, days: int, confirmed: bool
+) -> Matched:
+    from lungtexture.follow_up import analysis
+
+    studies = readingOf(ct, state).study, readingOf(prior, priorState).study
+    found = analysis.compare(*studies, call.engine().read_nodule, max(days, 0), confirmed, call.progress)
+    return Matched(found.comparison.registration, found.comparison.matches, found.carried)
+
+
+@service(Thread.MODELS)
+def rematch(call: Call, ct: HeldScan, prior: HeldScan | None, state: SceneState) -> Matched:
+    from lungtexture.follow_up import analysis
+
+    reading = readingOf(ct, state, prior)
+    assert reading.comparison, "The state must have a comparison"
+    found = analysis.rematch(reading.study, reading.comparison, call.engine().read_nodule)
+    return Matched(found.comparison.registration, found.comparison.matches, found.carried)
+
+
+@service(Thread.OTHER)
+def newDisease(call: Call, ct: HeldScan, prior: HeldScan | None, state: SceneState) -> Runs:
+    labels = readingOf(ct, state, prior).new_disease
+    assert labels is not None, "The state must have a comparison"
+    return Runs.of(labels)
+
+
+@service(Thread.OTHER)
+def pictures(call: Call, rawPrior: Scan, raw: Scan, row: NoduleChange) -> tuple[np.ndarray, np.ndarray]:
+    return change_pictures(cleaned(rawPrior), cleaned(raw), row)
