@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lungtexture.anatomy.lobes.result import LobeFindings
+from lungtexture.follow_up.comparison import Comparison
 from lungtexture.follow_up.match import Match, Mend
 from lungtexture.follow_up.registration import Registration
+from lungtexture.follow_up.study import Study
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.nodules.marks import ScanMarks
 from lungtexture.nodules.result import NoduleResult
@@ -68,6 +70,9 @@ class ComparisonState:
     days: int
     matches: tuple[Match, ...]
     mends: tuple[Mend, ...]
+
+    def withPrior(self, prior: Study) -> Comparison:
+        return Comparison(prior, self.registration, self.days, self.matches, self.mends)
 
 
 @dataclass(frozen=True, eq=False)

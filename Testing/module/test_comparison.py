@@ -9,7 +9,6 @@ import slicer
 from engine.ct_files import ct_slices, strided, write_series
 from host.extensions import ctkDICOMDatabase
 from lungtexture.errors import LungTextureError
-from lungtexture.simulation.follow_up_phantom import make_follow_up
 from LungTextureCADLib.logic import DaysNeeded, WordNeeded
 from LungTextureCADLib.scene import views
 from LungTextureCADLib.scene.volumes import flipped
@@ -21,8 +20,8 @@ def changes(logic, ct):
     return [(row.name, row.prior_name, row.change) for row in logic.comparison(ct).nodules]
 
 
-def test_a_comparison_follows_both_readings_links_the_views_and_is_saved(reader, host, phantom, tmp_path):
-    logic, prior, later = reader.logic, reader.ct, make_follow_up(phantom)
+def test_a_comparison_follows_both_readings_links_the_views_and_is_saved(reader, host, later, tmp_path):
+    logic, prior = reader.logic, reader.ct
     now, before = ({change: flipped(pair[scan]) for change, pair in later.places.items()} for scan in (0, 1))
     for point in (SOLID, PART_SOLID):
         logic.addNodule(prior, point)
@@ -67,6 +66,7 @@ def test_a_comparison_follows_both_readings_links_the_views_and_is_saved(reader,
     slicer.mrmlScene.RemoveNode(prior)
     host.settle()
     assert logic.prior(ct) is None and not logic.isNewDiseaseVisible(ct) and len(logic.nodules(ct)) == 2
+    assert len(views.onScreen(ct)) == 3
 
 
 def test_a_prior_comes_from_the_database_and_another_patient_needs_the_readers_word(

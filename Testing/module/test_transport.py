@@ -4,10 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import slicer
 
+from lungtexture.errors import LungTextureError
 from lungtexture.scan.scan import Scan
 from LungTextureCADLib.blocks import Block, Layer, Runs, flatten, rightHanded, wholeBox
-from LungTextureCADLib.worker import protocol
+from LungTextureCADLib.worker import protocol, services
+from LungTextureCADLib.worker.client import WorkerProcess
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -57,3 +60,14 @@ def test_a_right_handed_scan_keeps_each_voxel_in_its_place(seed):
     turned = rightHanded(scan)
     i, j, k = np.rint(turned.to_index(scan.to_world((4, 1, 0)))).astype(int)
     assert np.linalg.det(turned.affine) > 0 and turned.voxels[k, j, i] == scan.voxels[0, 1, 4]
+
+
+def test_the_worker_speaks_slicers_language(monkeypatch, tmp_path):
+    monkeypatch.setattr(slicer.app, "applicationLocaleName", "de_DE")
+    monkeypatch.setattr(slicer.app, "translate", lambda _context, text: f"Übersetzt: {text}")
+    runner = WorkerProcess()
+    try:
+        with pytest.raises(LungTextureError, match=r"^Übersetzt: .*gone\.nrrd"):
+            runner.wait(runner.submit(services.load(str(tmp_path / "gone.nrrd"), None)))
+    finally:
+        runner.stop()

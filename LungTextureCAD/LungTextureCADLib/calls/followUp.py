@@ -23,7 +23,7 @@ from LungTextureCADLib.calls.base import OnDone, PathLike
 from LungTextureCADLib.calls.scans import ScanCalls
 from LungTextureCADLib.jobs import Steps
 from LungTextureCADLib.scene import analysis, roles
-from LungTextureCADLib.scene.origin import hasOrigin
+from LungTextureCADLib.scene.origin import mayBeFromDicom
 from LungTextureCADLib.scene.reading import SceneReading
 from LungTextureCADLib.scene.snapshots import headerOf, originOf, studyOf
 from LungTextureCADLib.scene.volumes import addVolume, flipped
@@ -234,9 +234,8 @@ class FollowUpCalls(ScanCalls):
 
     def _loadedAlready(self, series: database.DatabaseSeries) -> Any:
         """So that its reading, with the corrections, is the one that is compared."""
-        for volume in filter(hasOrigin, slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")):
-            identifiers = originOf(self._reading(volume)).identifiers
-            if identifiers and identifiers.series_uid == series.uid:
+        for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+            if mayBeFromDicom(volume) and self._reading(volume).ct.origin.isOf(series):
                 return volume
         return None
 

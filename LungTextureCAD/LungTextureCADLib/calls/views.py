@@ -22,9 +22,13 @@ OVERLAY = (roles.PATTERNS, roles.LUNGS, roles.LOBES, roles.NEW_DISEASE, roles.OU
 
 class ViewCalls(Calls):
     def setOverlayVisible(self, volume: Any, visible: bool) -> None:
-        """Show or hide all that covers the CT: patterns, lungs, lobes, and the nodules' outlines and cube."""
-        for node in self._overlayNodes(volume):
-            node.SetDisplayVisibility(visible)
+        """Show or hide all that covers the CT: patterns, lungs, lobes, and the nodules' outlines and cube.
+
+        That of its prior goes and comes with it.
+        """
+        for each in filter(None, (volume, self._reading(volume).nodes.get(roles.PRIOR))):
+            for node in self._overlayNodes(each):
+                node.SetDisplayVisibility(visible)
 
     def isOverlayVisible(self, volume: Any) -> bool:
         """Whether all that `setOverlayVisible` hides is shown."""

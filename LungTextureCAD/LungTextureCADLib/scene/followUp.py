@@ -51,6 +51,10 @@ class FollowUp:
         return self._readingOf(self._nodes.get(PRIOR))
 
     @property
+    def hasLostItsPrior(self) -> bool:
+        return self._nodes.has(RECORD) and not self._nodes.get(PRIOR)
+
+    @property
     def registration(self) -> Registration | None:
         prior = self.prior
         if not (prior and self._registered):
@@ -140,6 +144,8 @@ class FollowUp:
 
     def remove(self) -> None:
         """The prior stays in the scene, and so do the nodules that were marked after it."""
+        if prior := self.prior:
+            prior.nodes.remove(PLACE)
         self._record = ComparisonRecord()
         self._registered = None
         self._nodes.refer(PRIOR, None)
@@ -150,10 +156,6 @@ class FollowUp:
             self._nodes.remove(role)
         self._nodes.removeIfEmpty()
         self._reading.changed()
-
-    def forgetIfPriorDeleted(self) -> None:
-        if self._nodes.has(RECORD) and not self._nodes.get(PRIOR):
-            self.remove()
 
     def follow(self) -> None:
         """Either reading may have changed."""

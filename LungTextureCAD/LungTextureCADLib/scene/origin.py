@@ -13,7 +13,7 @@ from lungtexture.errors import LungTextureError
 from lungtexture.scan.images import ImageNumbers
 from lungtexture.scan.scan import Identifiers, ScanInfo
 from LungTextureCADLib.blocks import FileFault, SeriesWanted
-from LungTextureCADLib.database import openDatabase
+from LungTextureCADLib.database import DatabaseSeries, openDatabase
 from LungTextureCADLib.jobs import Steps
 from LungTextureCADLib.scene.records import OnDamaged, isMatrix, readRecord, recordText, require, writeRecord
 from LungTextureCADLib.worker import services
@@ -65,6 +65,10 @@ def hasOrigin(volume: Any) -> bool:
     return bool(recordText(volume, RECORD))
 
 
+def mayBeFromDicom(volume: Any) -> bool:
+    return hasOrigin(volume) or bool(volume.GetAttribute(INSTANCES))
+
+
 class Origin:
     """`fileIsTrusted` spares the check of a file from which results have been made already."""
 
@@ -100,6 +104,11 @@ class Origin:
                 record = OriginRecord(info, identifiers=origin.identifiers, images=origin.images)
                 storeOrigin(self._volume, replace(record, instances=self._instancesChecksum))
         return self.stored or OriginRecord()
+
+    def isOf(self, series: DatabaseSeries) -> bool:
+        if self.stored and self.stored.identifiers:
+            return self.stored.identifiers.series_uid == series.uid
+        return set(self._filesInDatabase()) == set(series.files)
 
     def wantedSeries(self, source: Path | None) -> SeriesWanted | None:
         """How to know the CT's DICOM files, and where to look. None if it did not come from DICOM."""

@@ -18,13 +18,7 @@ class SideBySide:
         self._earlierOrientation = "Sagittal"
 
     def isShown(self, volume: Any, prior: Any) -> bool:
-        layout = slicer.app.layoutManager()
-        if not (layout and prior and layout.layout == SIDE_BY_SIDE):
-            return False
-        return [views.backgroundOf(layout.sliceWidget(name).mrmlSliceNode()) for name in (LEFT, RIGHT)] == [
-            volume,
-            prior,
-        ]
+        return prior is not None and _shown() == [volume, prior]
 
     def show(self, volume: Any, prior: Any) -> Any:
         """Returns the CT's slice node."""
@@ -50,6 +44,19 @@ class SideBySide:
         layout = slicer.app.layoutManager()
         layout.setLayout(self._earlierLayout)
         _present(layout.sliceWidget(RIGHT), volume, self._earlierOrientation)
+
+    def hideIfAlone(self, volume: Any) -> None:
+        """For a CT whose prior has left the scene."""
+        if _shown() == [volume, None]:
+            self.hide(volume)
+
+
+def _shown() -> list[Any]:
+    """The volumes on the left and on the right, if that is the layout."""
+    layout = slicer.app.layoutManager()
+    if not (layout and layout.layout == SIDE_BY_SIDE):
+        return []
+    return [views.backgroundOf(layout.sliceWidget(name).mrmlSliceNode()) for name in (LEFT, RIGHT)]
 
 
 def _present(widget: Any, volume: Any, orientation: str) -> None:

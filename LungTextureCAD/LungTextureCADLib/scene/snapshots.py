@@ -90,7 +90,8 @@ def restore(reading: SceneReading, frame: Frame, state: SceneState) -> Steps[Non
     for name, result in sorted(named, key=lambda pair: _numberIn(pair[0]) is None):
         taken = {nodule.number for nodule in reading.nodules.all}
         reading.nodules.take(frame, result, None if _numberIn(name) in taken else _numberIn(name))
-    reading.amend(guideline=state.guideline, marks=state.marks, notes=state.notes)
+    guideline = state.guideline if state.guideline.guideline else reading.guideline
+    reading.amend(guideline=guideline, marks=state.marks, notes=state.notes)
     reading.showMarks()
     yield reading.settle()
 

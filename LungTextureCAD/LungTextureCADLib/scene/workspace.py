@@ -148,8 +148,8 @@ class Workspace(slicer.util.VTKObservationMixin):
         self.unheard.clear()
         self.picker.stop()
         self.linkedViews.watch(False)
-        for volume in list(self._cases):
-            self._closeReading(volume)
+        while self._cases:  # One that is still open may take its prior up again.
+            self._closeReading(next(iter(self._cases)))
 
     def _closeReading(self, volume: Any) -> None:
         self._cases.pop(volume).close()
@@ -168,7 +168,9 @@ class Workspace(slicer.util.VTKObservationMixin):
         for volume in volumes:
             self._readingIfAny(volume)  # A later release's reading is refused when its CT is used.
         for case in list(self._cases.values()):
-            case.followUp.forgetIfPriorDeleted()
+            if case.followUp.hasLostItsPrior:
+                case.followUp.remove()
+                self.sideBySide.hideIfAlone(case.reading.ct.volume)
         self.removeObservers(self._onViewsChanged)
         interaction = slicer.app.applicationLogic().GetInteractionNode()
         self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._onViewsChanged)

@@ -1,9 +1,12 @@
 """The worker's part of a comparison. Slicer imports this too, so the registration is imported on use."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lungtexture.export.change_pictures import change_pictures
 from lungtexture.follow_up.changes import NoduleChange
+from lungtexture.follow_up.study import Study
 from lungtexture.scan.scan import Scan
 from LungTextureCADLib.blocks import Runs
 from LungTextureCADLib.state import Matched, SceneState
@@ -17,7 +20,7 @@ def compare(
 ) -> Matched:
     from lungtexture.follow_up import analysis
 
-    studies = readingOf(ct, state).study, readingOf(prior, priorState).study
+    studies = _forMatching(ct, state), _forMatching(prior, priorState)
     found = analysis.compare(*studies, call.engine().read_nodule, max(days, 0), confirmed, call.progress)
     return Matched(found.comparison.registration, found.comparison.matches, found.carried)
 
@@ -26,9 +29,9 @@ def compare(
 def rematch(call: Call, ct: HeldScan, prior: HeldScan | None, state: SceneState) -> Matched:
     from lungtexture.follow_up import analysis
 
-    reading = readingOf(ct, state, prior)
-    assert reading.comparison, "The state must have a comparison"
-    found = analysis.rematch(reading.study, reading.comparison, call.engine().read_nodule)
+    assert prior and state.comparison, "The state must have a comparison"
+    comparison = state.comparison.withPrior(_forMatching(prior, state.comparison.prior))
+    found = analysis.rematch(_forMatching(ct, state), comparison, call.engine().read_nodule)
     return Matched(found.comparison.registration, found.comparison.matches, found.carried)
 
 
@@ -42,3 +45,9 @@ def newDisease(call: Call, ct: HeldScan, prior: HeldScan | None, state: SceneSta
 @service(Thread.OTHER)
 def pictures(call: Call, rawPrior: Scan, raw: Scan, row: NoduleChange) -> tuple[np.ndarray, np.ndarray]:
     return change_pictures(cleaned(rawPrior), cleaned(raw), row)
+
+
+def _forMatching(ct: HeldScan, state: SceneState) -> Study:
+    """Of the maps only the lungs matter here, so the patterns are not counted again."""
+    reading = readingOf(ct, state)
+    return replace(replace(reading, mapped=None).study, patterns=reading.mapped)

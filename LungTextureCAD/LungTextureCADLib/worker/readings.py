@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from lungtexture.follow_up.comparison import Comparison
 from lungtexture.measurement.corrections import with_edits
 from lungtexture.patterns.classes import HONEYCOMBING
 from lungtexture.patterns.overlay import split
@@ -30,9 +29,8 @@ def checked(ct: HeldScan) -> Scan:
 def readingOf(ct: HeldScan, state: SceneState, prior: HeldScan | None = None) -> Reading:
     scan = replace(checked(ct), origin=state.origin)
     comparison = None
-    if prior and (kept := state.comparison):
-        study = readingOf(prior, kept.prior).study
-        comparison = Comparison(study, kept.registration, kept.days, kept.matches, kept.mends)
+    if prior and state.comparison:
+        comparison = state.comparison.withPrior(readingOf(prior, state.comparison.prior).study)
     return Reading(
         scan,
         mapped=_mapped(scan, state.maps) if state.maps else None,

@@ -27,7 +27,9 @@ def describe(paths: Sequence[str], instances: Collection[str]) -> tuple[ScanInfo
     if not all(_instanceIn(Path(path)) in instances for path in samples):
         return None
     info, identifiers = describe_dicom(*samples)
-    return info, ScanOrigin(identifiers=identifiers, images=image_numbers(*paths))
+    with suppress(LungTextureError, OSError):  # A file that was lost since Slicer read it costs only the numbers.
+        return info, ScanOrigin(identifiers=identifiers, images=image_numbers(*paths))
+    return info, ScanOrigin(identifiers=identifiers)
 
 
 def findSeries(reading: Reading, wanted: SeriesWanted) -> tuple[str, ...]:
