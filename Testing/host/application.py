@@ -129,6 +129,7 @@ def _publish_python_layer():
     _publish("SampleData", SampleDataLogic=extensions.SampleDataLogic)
     _publish("PyTorchUtils", PyTorchUtilsLogic=extensions.PyTorchUtilsLogic)
     qt.QUiLoader, qt.QFileDialog, qt.QInputDialog = widgets.QUiLoader, widgets.QFileDialog, widgets.QInputDialog
+    qt.QDesktopServices = widgets.QDesktopServices
     _publish("PythonQt", BoolResult=widgets.BoolResult)
     slicer.qSlicerScriptedLoadableModule = modules.qSlicerScriptedLoadableModule
     slicer.qSlicerScriptedLoadableModuleWidget = modules.qSlicerScriptedLoadableModuleWidget

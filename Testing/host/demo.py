@@ -30,7 +30,7 @@ def finished_picture(reader):
     reader.catch_up()
     if nodule := reader.logic.selectedNodule(reader.ct):
         reader.logic.nodulePlanes(reader.ct, nodule.name)
-    return reader.host.picture()
+    return reader.host.picture(reader.ui.patternTable, reader.ui.noduleTable)
 
 
 def main():

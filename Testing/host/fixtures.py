@@ -21,8 +21,9 @@ def host(monkeypatch):
     errors = []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, traceback: errors.append(error))
     user = User()
-    user.turn_to(user.widget.ui.patternTable)
-    user.widget.ui.correctButton.checked = user.widget.ui.scanMarkButton.checked = False
+    ui = user.widget.ui
+    user.turn_to(ui.patternTable)
+    ui.correctButton.checked = ui.scanMarkButton.checked = False
     yield user
     slicer.mrmlScene.Clear()
     user.settle()

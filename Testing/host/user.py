@@ -81,16 +81,6 @@ class User:
         finally:
             slicer.app._has_window = True
 
-    @contextlib.contextmanager
-    def dark_theme(self):
-        light = qt.QApplication.palette()
-        qt.QApplication.setPalette(qt.QPalette(qt.QColor("#323232")))
-        self.settle()
-        try:
-            yield
-        finally:
-            qt.QApplication.setPalette(light)
-
     def look_at(self, view, ras):
         """Scroll a view to a point, and return where the point is drawn, from the bottom left."""
         node = _slice_widget(view).mrmlSliceNode()
@@ -130,10 +120,13 @@ class User:
         actors = [actor for renderer in renderers for actor in renderer.GetViewProps() if actor.IsA("vtkTextActor")]
         return [actor.GetInput() for actor in actors if actor.GetVisibility() and actor.GetInput()]
 
-    def picture(self):
-        """The whole panel, and beside it the axial view above the coronal and the sagittal."""
-        self.settle()
-        panel = grab(self.widget.parent)
+    def picture(self, *widgets):
+        """The panel at each tab that holds a widget, and beside that the axial view above the other two."""
+        pages = []
+        for widget in widgets:
+            self.turn_to(widget)
+            pages.append(np.array(grab(slicer.util.mainWindow())))
+        panel = Image.fromarray(np.hstack(pages))
         side = round(0.4 * panel.height)
         top = panel.height - side
         boxes = {"Red": (0, 0, 2 * side, top), "Green": (0, top, side, side), "Yellow": (side, top, side, side)}
@@ -142,9 +135,6 @@ class User:
         for view, (x, y, *size) in boxes.items():
             picture.paste(Image.fromarray(_slice_widget(view)._pixels_at(*size)), (panel.width + x, y))
         return picture
-
-    def screenshot(self, path):
-        self.picture().save(path)
 
 
 def _slice_widget(view):

@@ -184,6 +184,14 @@ class QInputDialog:
         return items[current if index is None else index]
 
 
+class QDesktopServices:
+    @staticmethod
+    def openUrl(url, /):
+        """Shown as a message, in place of a browser."""
+        Dialogs.messages.append(url.toLocalFile())
+        return True
+
+
 class BoolResult:
     """PythonQt's stand-in for a `bool*` argument."""
 

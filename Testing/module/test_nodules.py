@@ -1,5 +1,7 @@
 """From a click in a slice view to type, size and guideline, with no analysis of the lungs before it."""
 
+import re
+
 import numpy as np
 import pytest
 import slicer
@@ -18,9 +20,10 @@ def test_a_click_in_any_view_gives_type_size_box_planes_and_outline(reader, host
     for view, point in (("Green", NON_SOLID), ("Yellow", PART_SOLID), ("Red", SOLID)):
         reader.mark(point, view)
     assert types(reader) == ["non-solid", "part-solid", "solid"]
-    name, _type, size, *shares = reader.table("noduleTable")[2]
-    assert name == "N3" and float(size) == pytest.approx(12, abs=2)
-    assert sum(int(share.removesuffix(" %")) for share in shares) == pytest.approx(100, abs=2)
+    name, _type, size, place, _status = reader.table("noduleTable")[2]
+    assert (name, place) == ("N3", "Right") and float(size) == pytest.approx(12, abs=2)
+    assert sum(map(int, re.findall(r"(\d+) %", reader.ui.noduleLabel.text))) == pytest.approx(100, abs=2)
+    assert f"N3: solid nodule, {size} mm" in host.view_texts("Red")[0]
     assert reader.logic.nodulePoints(reader.ct).GetNthControlPointLabel(2).strip() == "N3"
     assert reader.logic.nodulePoints(reader.ct).GetNthControlPointDescription(2) == f"solid {size} mm"
     assert set(reader.logic.noduleSegmentation(reader.ct).GetSegmentation().GetSegmentIDs()) == {
@@ -101,7 +104,7 @@ def test_a_class_can_be_forced_and_taken_back(reader):
     reader.mark(CHEST_WALL)
     reader.choose("typeBox", "solid")
     reader.host.wait_until(lambda: types(reader) == ["solid"], seconds=60)
-    assert "class forced" in reader.ui.noduleLabel.text
+    assert "Class forced" in reader.ui.noduleLabel.text
     reader.choose("typeBox", "Automatic type")
     reader.host.wait_until(lambda: types(reader) == ["no nodule"], seconds=60)
 
@@ -164,15 +167,15 @@ def test_the_whole_scan_and_the_patient_are_marked_and_saved(reader, host, tmp_p
 
     reader.mark(SOLID)
     assert "needs your answer on sex" in ui.brockLabel.text
-    answers = {"sex": "Male", "family": "None in family", "emphysema": "Emphysema", "lobe": "Other lobe"}
+    answers = {"sex": "Male", "family": "None in family", "emphysema": "Emphysema", "lobe": "Right lower lobe"}
     for box, answer in (answers | {"spiculation": "Spiculated", "incomplete": "0: prior awaited"}).items():
         reader.choose(f"{box}Box", answer)
-    assert ui.brockLabel.text.startswith("Brock risk 1") and "consider 4X" in ui.suggestionLabel.text
+    assert ui.brockLabel.text.startswith("Brock risk 1") and "consider 4X" in ui.noduleAdviceLabel.text
     assert "Whole scan: Category 0S" in ui.suggestionLabel.text
     reader.choose("airwayBox", "Subsegmental")
-    assert "N1: Category 2" in ui.suggestionLabel.text
+    assert "N1: Category 2" in ui.noduleAdviceLabel.text
     reader.choose("cystBox", "Multilocular cyst")
-    assert "N1: Category 4A" in ui.suggestionLabel.text and types(reader) == ["multilocular cyst"]
+    assert "N1: Category 4A" in ui.noduleAdviceLabel.text and types(reader) == ["multilocular cyst"]
 
 
 def test_the_suggestion_follows_guideline_and_overrides(reader, host):
@@ -184,6 +187,13 @@ def test_the_suggestion_follows_guideline_and_overrides(reader, host):
     ui.sizeBox.value = 7.0
     host.settle()
     assert "Category 3" in ui.suggestionLabel.text and "measured: " in ui.noduleLabel.text
+    reader.choose("changeBox", "Stable")
+    ui.monthsBox.value = 6
+    host.settle()
+    assert "Category 2" in ui.suggestionLabel.text
+    reader.choose("changeBox", "New")
+    assert "Category 4A" in ui.suggestionLabel.text and not ui.noduleAdviceLabel.visible, "nothing is said twice"
+    reader.choose("changeBox", "New or growing?")
     ui.suspiciousCheckBox.click()
     host.settle()
     assert "Category 4X" in ui.suggestionLabel.text

@@ -5,6 +5,7 @@ import pytest
 import qt
 import slicer
 
+from lungtexture.export.wording import slice_label_text
 from lungtexture.patterns.classes import CONSOLIDATION, EMPHYSEMA, LISTED, NORMAL
 from LungTextureCADLib.scene.terminology import CONTEXT
 from module.radiologist import CHEST_WALL, SOLID, inside, is_tinted, node_ids
@@ -75,8 +76,7 @@ def test_label_and_chart_follow_the_scroll(analysed, host):
     for index in range(3, len(rows), 17):
         host.look_at("Red", (0, 0, rows[index].s_mm))
         (text,) = host.view_texts("Red")
-        assert text.lower().startswith(rows[index].label.replace("_", " "))
-        assert f", {rows[index].percent[rows[index].label]:.0f} % of this slice's lung" in text
+        assert text.startswith(slice_label_text(rows[index], analysed.figures.model))
         assert chart.markedSlice == index
     assert not host.view_texts("Green")
     host.look_at("Red", (0, 0, rows[0].s_mm + 4))
@@ -153,12 +153,38 @@ def test_a_slice_label_can_be_overridden_and_restored(analysed, host, lesion):
     host.look_at("Red", lesion)
     model_label = analysed.logic.shownSlice(analysed.ct).label
     analysed.choose("sliceLabelBox", "Emphysema")
+    host.wait_until(lambda: analysed.logic.shownSlice(analysed.ct).overridden, seconds=60)
+    host.settle()
     assert host.view_texts("Red")[0].replace("*", "").startswith("Emphysema (reader's label)")
     analysed.logic.addNodule(analysed.ct, SOLID)
     analysed.catch_up()
     assert analysed.logic.shownSlice(analysed.ct).label == "emphysema"
     analysed.choose("sliceLabelBox", "Automatic")
-    assert analysed.logic.shownSlice(analysed.ct).label == model_label
+    host.wait_until(lambda: analysed.logic.shownSlice(analysed.ct).label == model_label, seconds=60)
+
+
+def test_a_region_or_a_whole_pattern_is_called_something_else_in_one_step(analysed, host, lesion):
+    def relabelled(step):
+        before = volume_of(analysed, CONSOLIDATION)
+        step()
+        host.wait_until(lambda: volume_of(analysed, CONSOLIDATION) != before, seconds=60)
+        host.settle()
+        return [volume_of(analysed, pattern) for pattern in (CONSOLIDATION, EMPHYSEMA)]
+
+    consolidation, emphysema = volume_of(analysed, CONSOLIDATION), volume_of(analysed, EMPHYSEMA)
+    analysed.choose("relabelWhatBox", "all consolidation")
+    analysed.choose("relabelAsBox", "emphysema")
+    assert relabelled(lambda: analysed.press("relabelButton")) == pytest.approx([0, consolidation + emphysema])
+    assert relabelled(lambda: analysed.press("undoRelabelButton")) == pytest.approx([consolidation, emphysema])
+
+    analysed.choose("relabelWhatBox", "one region")
+    analysed.choose("relabelAsBox", "normal")
+    analysed.press("relabelButton")
+    host.shortcut("Esc")
+    assert not analysed.ui.relabelButton.checked and not analysed.logic.isPickingPoint(analysed.ct)
+    analysed.press("relabelButton")
+    assert relabelled(lambda: host.click("Red", lesion))[0] < consolidation / 2
+    assert not is_tinted(host.pixel("Red", lesion)) and not analysed.ui.relabelButton.checked
 
 
 def test_a_marked_nodule_is_not_counted_as_a_pattern(analysed):

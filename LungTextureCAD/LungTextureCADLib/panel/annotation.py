@@ -1,11 +1,10 @@
-"""The current slice's label in each axial view, as an actor of our own: Data Probe rewrites the corner texts."""
+"""The slice's label and its nodules in each axial view, in an actor of our own: Data Probe rewrites the corners."""
 
 from collections.abc import Callable
 from typing import Any
 
 import slicer
 import vtk
-from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError
 from lungtexture.export import wording
@@ -17,13 +16,11 @@ from LungTextureCADLib.scene import views
 FONT_SIZE = 16
 
 
-def sliceText(row: SliceReading, figures: PatternFigures) -> str:
-    lines = [wording.slice_label_text(row, figures.model)]
-    if others := [wording.marked_name(pattern, figures.model) for pattern in wording.other_patterns(row)]:
-        lines.append(_("with {others}").format(others=", ".join(others).lower()))
+def _patternLines(row: SliceReading, figures: PatternFigures) -> list[str]:
+    lines = wording.slice_lines(row, figures.model)
     if any(wording.SIMULATED_MARK in line for line in lines):
         lines.append(wording.simulation_footnote(figures.model))
-    return "\n".join(lines)
+    return lines
 
 
 class SliceAnnotations(slicer.util.VTKObservationMixin):
@@ -61,8 +58,8 @@ class SliceAnnotations(slicer.util.VTKObservationMixin):
 
     def _annotate(self, name: str) -> None:
         widget = self._layout.sliceWidget(name)
-        figures, row = self._shownIn(widget)
-        text = sliceText(row, figures) if row and figures else ""
+        row, lines = self._shownIn(widget)
+        text = "\n".join(lines)
         actor = self._actorIn(name, widget.sliceView().renderWindow().GetRenderers().GetFirstRenderer())
         if text != (actor.GetInput() or ""):
             colour = BY_KEY[row.label].colour if row and row.label != NORMAL.key else (255, 255, 255)
@@ -71,15 +68,19 @@ class SliceAnnotations(slicer.util.VTKObservationMixin):
             actor.SetVisibility(bool(text))
             widget.sliceView().scheduleRender()
 
-    def _shownIn(self, widget: Any) -> tuple[PatternFigures | None, SliceReading | None]:
+    def _shownIn(self, widget: Any) -> tuple[SliceReading | None, list[str]]:
         volumeId = widget.mrmlSliceCompositeNode().GetBackgroundVolumeID()
         volume = slicer.mrmlScene.GetNodeByID(volumeId) if volumeId else None
         try:
             figures = self._logic.figures(volume)
         except LungTextureError:
-            return None, None
+            return None, []
         height = views.axialHeight(widget.mrmlSliceNode(), volume)
-        return figures, figures.slice_at(height) if figures and height is not None else None
+        if height is None:
+            return None, []
+        row = figures.slice_at(height) if figures else None
+        nodules = [(nodule.name, nodule.findings) for nodule in self._logic.nodulesOnSlice(volume, height)]
+        return row, [*(_patternLines(row, figures) if row and figures else ()), *wording.slice_nodule_lines(nodules)]
 
     def _actorIn(self, name: str, renderer: Any) -> Any:
         if name not in self._actors or self._actors[name][0] is not renderer:

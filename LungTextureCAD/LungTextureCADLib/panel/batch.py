@@ -11,12 +11,20 @@ from slicer.i18n import tr as _
 from lungtexture.errors import Cancelled, LungTextureError
 from LungTextureCADLib import database
 from LungTextureCADLib.jobs import Job
-from LungTextureCADLib.panel.section import Section, showText
+from LungTextureCADLib.panel import dialogs
+from LungTextureCADLib.panel.cohort import CohortSection
+from LungTextureCADLib.panel.core import PanelCore
+from LungTextureCADLib.panel.section import Section
+from LungTextureCADLib.panel.widgets import showText
 
 MOST_LISTED = 5
 
 
 class BatchSection(Section):
+    def __init__(self, panel: PanelCore, cohort: CohortSection) -> None:
+        super().__init__(panel)
+        self._cohort = cohort
+
     def setUp(self) -> None:
         ui = self.ui
         self._inputs: list[str | tuple[str, ...]] = []
@@ -25,7 +33,7 @@ class BatchSection(Section):
         self.onClick(ui.batchDatabaseButton, self._onAddDatabase)
         self.onClick(ui.batchRemoveButton, self._onRemove)
         self.onClick(ui.batchRunButton, self._onRun)
-        self.on(ui.batchList, "itemSelectionChanged()", self.panel.requestRefresh)
+        self.on(ui.batchList, "itemSelectionChanged()")
         showText(ui.batchLabel)
 
     def refresh(self) -> None:
@@ -43,7 +51,7 @@ class BatchSection(Section):
             self._add(path, path)
 
     def _onAddFolder(self) -> None:
-        path = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Add a folder of scans"))
+        path = dialogs.askForFolder(_("Add a folder of scans"))
         self._add(path, path)
 
     def _onAddDatabase(self) -> None:
@@ -64,7 +72,7 @@ class BatchSection(Section):
         ui = self.ui
         if not self.panel.offerTorch():
             return
-        folder = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Folder for the cohort's results"))
+        folder = dialogs.askForFolder(_("Folder for the cohort's results"))
         if folder:
             boxes = {"report": ui.batchReportCheckBox, "dicom": ui.batchDicomCheckBox}
             extras = [extra for extra, box in boxes.items() if box.checked]
@@ -77,7 +85,7 @@ class BatchSection(Section):
         text = _("{done} of {total} scans done").format(done=state.done, total=state.total)
         if state.seconds_left is not None:
             text += _(", about {minutes} min left").format(minutes=math.ceil(state.seconds_left / 60))
-        self.panel.showProgress(state.fraction, text)
+        self.panel.showProgress(state.fraction, _("Running the batch"))
         showText(self.ui.batchLabel, text)
 
     def _onDone(self, job: Job) -> None:
@@ -85,9 +93,10 @@ class BatchSection(Section):
         showText(self.ui.batchLabel, stopped if isinstance(job.error, Cancelled) else "")
         outcome = job.result()
         counts = {"done": len(outcome.rows) - outcome.failed, "failed": outcome.failed, "skipped": len(outcome.skipped)}
-        lines = [_("{done} done, {failed} failed, {skipped} skipped. See cohort.csv.").format(**counts)]
+        lines = [_("{done} done, {failed} failed, {skipped} skipped.").format(**counts)]
         if kept := sum("kept" in row for row in outcome.rows):
             lines.append(_("{kept} with a reader's work were left as they stand.").format(kept=kept))
         lines += [_("Failed: {error}").format(**row) for row in outcome.rows if row.get("error")][:MOST_LISTED]
         lines += [_("Skipped {what}: {reason}").format(**item) for item in outcome.skipped[:MOST_LISTED]]
         showText(self.ui.batchLabel, *lines)
+        self._cohort.open(outcome.table.parent)

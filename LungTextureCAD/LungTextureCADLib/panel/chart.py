@@ -10,10 +10,10 @@ from slicer.i18n import tr as _
 
 from lungtexture.patterns.classes import TINTED
 from lungtexture.patterns.result import PatternFigures, SliceReading
-from LungTextureCADLib.panel.section import pixmapOf
+from LungTextureCADLib.panel.widgets import pixmapOf
 
 PLOT_HEIGHT = 64
-SLIVER = 0.15  # of the largest slice: the tips of the lungs do not set the scale
+TIP = 0.15  # of the largest slice: the tips of the lungs do not set the scale
 LEAST_FULL_SCALE = 20  # per cent, so that a speck does not look like disease
 
 
@@ -36,7 +36,8 @@ class ShareChart(qt.QWidget):
         if figures:
             shares = np.array([[row.tinted_share(p) for p in TINTED] for row in figures.slices]).cumsum(axis=1)
             sizes = np.array([row.lung_ml for row in figures.slices])
-            highest = shares[sizes >= SLIVER * sizes.max()].max()
+            shares[[row.sliver for row in figures.slices]] = 0
+            highest = shares[sizes >= TIP * sizes.max()].max()
             self._fullScale = min(max(10 * math.ceil(highest / 10), LEAST_FULL_SCALE), 100)
             levels = (np.arange(PLOT_HEIGHT)[::-1] + 0.5) * self._fullScale / PLOT_HEIGHT
             colours = np.array([*((*pattern.colour, 255) for pattern in TINTED), (0, 0, 0, 0)], np.uint8)

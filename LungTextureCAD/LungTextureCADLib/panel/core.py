@@ -10,15 +10,20 @@ import slicer
 from slicer.i18n import tr as _
 
 from lungtexture.errors import Cancelled, LungTextureError
+from LungTextureCADLib.calls.followUp import Changes
 from LungTextureCADLib.jobs import Deferred, Job
 from LungTextureCADLib.logic import Logic
 from LungTextureCADLib.panel.tasks import Tasks
 
 PROGRESS_STEPS = 1000
+STATUS_MS = 4000
 
 
 class PanelCore(ABC):
-    """`volume` is the chosen CT, or None with the reason in `noVolume`."""
+    """`volume` is the chosen CT, or None with the reason in `noVolume`.
+
+    `changes` is its comparison as of the last refresh, and None while that tab is closed.
+    """
 
     def __init__(self, ui: Any, logic: Logic) -> None:
         self.ui = ui
@@ -27,6 +32,7 @@ class PanelCore(ABC):
         self.refreshing = False
         self.entered = False
         self.job: Job | None = None
+        self.changes: Changes | None = None
         self._errors: list[str] = []
         self._refresh = Deferred(self.refresh)
         self._showErrors = Deferred(self._displayErrors)
@@ -58,6 +64,13 @@ class PanelCore(ABC):
         """Why no other long job can start now."""
         return _("Wait for the work in progress, or cancel it.") if self.job else None
 
+    def shows(self, task: str) -> bool:
+        return self.entered and self.tasks.current == task
+
+    def soon(self, action: Callable[[], Any]) -> None:
+        """Attempt it from the event loop."""
+        qt.QTimer.singleShot(0, lambda: self.attempt(action))
+
     def attempt(self, action: Callable[[], Any]) -> None:
         try:
             action()
@@ -71,13 +84,12 @@ class PanelCore(ABC):
         """An `onDone` for the logic that shows errors."""
         return lambda job: self.attempt(lambda: onResult(job.result()))
 
-    def start(self, title: str, call: Callable[..., Job], onDone: Callable[[Job], Any]) -> None:
+    def start(self, title: str, call: Callable[..., Job], onDone: Callable[[Job], Any] = Job.result) -> None:
         """Run a long job with a progress bar and Cancel. `call` takes `onDone`."""
 
         def finished(job: Job) -> None:
             self.job = None
-            # Handlers may open dialogs, which must not hold up the worker's replies.
-            qt.QTimer.singleShot(0, lambda: self.attempt(lambda: onDone(job)))
+            self.soon(lambda: onDone(job))  # Handlers may open dialogs, which must not hold up the worker's replies.
             self.requestRefresh()
 
         self.showProgress(None, title)
@@ -90,6 +102,10 @@ class PanelCore(ABC):
         self.ui.progressBar.value = round(PROGRESS_STEPS * (fraction or 0))
         if text:
             self.ui.progressLabel.text = text
+
+    def showStatus(self, text: str) -> None:
+        """For what a key has done on a tab that may be closed."""
+        slicer.util.showStatusMessage(text, STATUS_MS)
 
     def showError(self, error: Exception) -> None:
         if not isinstance(error, LungTextureError):

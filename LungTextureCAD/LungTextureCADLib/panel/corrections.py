@@ -6,11 +6,26 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
+from lungtexture.anatomy.regions import LOBES
 from lungtexture.i18n import translated
-from lungtexture.nodules import marks
+from lungtexture.nodules import course, marks
 from lungtexture.nodules.classes import PART_SOLID, TEXTURE_NAMES
 from lungtexture.nodules.result import REJECTED, NoduleFindings
 from LungTextureCADLib.panel.section import Section
+from LungTextureCADLib.panel.widgets import showAnswer
+from LungTextureCADLib.scene.noduleRecords import Nodule
+
+
+def changeAnswers(unsaid: str) -> dict[str | None, str]:
+    """The reader's words for a nodule's change."""
+    return {
+        None: unsaid,
+        course.NEW: _("New"),
+        course.GROWING: _("Growing"),
+        course.SLOWLY_GROWING: _("Slowly growing"),
+        course.STABLE: _("Stable"),
+        course.SMALLER: _("Smaller"),
+    }
 
 
 class CorrectionSection(Section):
@@ -21,6 +36,7 @@ class CorrectionSection(Section):
             self.onAnswer(box, answers, partial(self._answer, name))
         self.on(ui.sizeBox, "valueChanged(double)", lambda: self._override(diameter_mm=ui.sizeBox.value or None))
         self.on(ui.solidBox, "valueChanged(double)", lambda: self._override(solid_diameter_mm=ui.solidBox.value))
+        self.on(ui.monthsBox, "valueChanged(double)", lambda: self._override(change_months=ui.monthsBox.value or None))
         self.onClick(ui.measuredButton, lambda: self._override(diameter_mm=None, solid_diameter_mm=None))
         self.onClick(ui.juxtapleuralCheckBox, lambda: self._override(juxtapleural=ui.juxtapleuralCheckBox.checked))
         self.onClick(ui.suspiciousCheckBox, lambda: self._override(suspicious=ui.suspiciousCheckBox.checked))
@@ -28,13 +44,14 @@ class CorrectionSection(Section):
         self.onClick(ui.rejectCheckBox, self._onReject)
         self.onClick(ui.editOutlineButton, self._onEditOutline)
         ui.sizeBox.maximum = ui.solidBox.maximum = marks.LARGEST_SIZE_MM
+        ui.monthsBox.maximum = marks.LONGEST_MONTHS
         self.onClick(ui.correctButton, self._onCorrect)
         self._shown: NoduleFindings | None = None
 
     def refresh(self) -> None:
         ui = self.ui
         nodule = self.logic.selectedNodule(self.volume) if self.volume else None
-        findings = nodule.findings if nodule and not nodule.outdated else None
+        findings = nodule.findings if isinstance(nodule, Nodule) and not nodule.outdated else None
         self.disable(None if findings else _("Select a nodule in the table."), ui.correctButton)
         if findings and findings != self._shown:  # A size that is being typed is left alone.
             self._show(findings)
@@ -65,16 +82,18 @@ class CorrectionSection(Section):
             "cyst": (ui.cystBox, cysts),
             "airway": (ui.airwayBox, airways),
             "spiculated": (ui.spiculationBox, margins),
-            "upper_lobe": (ui.lobeBox, {None: _("Upper lobe?"), True: _("Upper lobe"), False: _("Other lobe")}),
+            "lobe": (ui.lobeBox, {None: _("Automatic lobe")} | {lobe.key: translated(lobe.name) for lobe in LOBES}),
+            "change": (ui.changeBox, changeAnswers(_("New or growing?"))),
         }
 
     def _show(self, findings: NoduleFindings) -> None:
         ui = self.ui
         given = findings.overrides
         for name, (box, answers) in self._boxes.items():
-            box.currentIndex = list(answers).index(getattr(given, name))
+            showAnswer(box, answers, getattr(given, name))
         ui.sizeBox.value = findings.diameter_mm or 0.0
         ui.solidBox.value = findings.solid_diameter_mm or 0.0
+        ui.monthsBox.value = given.change_months or 0.0
         ui.juxtapleuralCheckBox.checked = bool(given.juxtapleural)
         ui.suspiciousCheckBox.checked = bool(given.suspicious)
         ui.forceCheckBox.checked = findings.forced
@@ -88,7 +107,7 @@ class CorrectionSection(Section):
         ui = self.ui
         given = findings.overrides
         absent = None if findings.is_nodule else _("The model sees no nodule here. Force one first.")
-        self.disable(absent, ui.sizeBox, ui.benignBox, ui.spiculationBox, ui.lobeBox)
+        self.disable(absent, ui.sizeBox, ui.benignBox, ui.spiculationBox, ui.lobeBox, ui.changeBox)
         self.disable(absent, ui.juxtapleuralCheckBox, ui.suspiciousCheckBox)
         if findings.is_nodule and not findings.forced:
             self.disable(_("The model sees this nodule itself."), ui.forceCheckBox)
@@ -100,15 +119,20 @@ class CorrectionSection(Section):
             ui.editOutlineButton,
         )
         self.disable(None if findings.texture == PART_SOLID else _("Only a part-solid nodule has one."), ui.solidBox)
+        self.disable(None if given.change else _("Say first how it has changed."), ui.monthsBox)
         typed = given.diameter_mm is not None or given.solid_diameter_mm is not None
         self.disable(None if typed else _("These are the measured sizes."), ui.measuredButton)
 
     def _answer(self, name: str, answer: Any) -> None:
-        """Calling a nodule harmless takes back the mark of suspicion, which would outweigh that."""
+        """An answer takes back what would outweigh it, or would be left with nothing to refer to."""
+        changes = {name: answer}
         if (name, answer) in (("benign", True), ("cyst", marks.THIN_WALLED)):
-            self._override(**{name: answer}, suspicious=False)
-        else:
-            self._override(**{name: answer})
+            changes["suspicious"] = False
+        if (name, answer) == ("change", None):
+            changes["change_months"] = None
+        if name == "lobe":
+            changes["upper_lobe"] = None
+        self._override(**changes)
 
     def _override(self, **changes: Any) -> None:
         if nodule := self.logic.selectedNodule(self.volume):

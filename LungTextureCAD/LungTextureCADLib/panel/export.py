@@ -12,7 +12,9 @@ from slicer.i18n import tr as _
 from lungtexture.errors import WorkInTheWayError
 from LungTextureCADLib.exports import DicomFilesNeeded
 from LungTextureCADLib.jobs import Job
-from LungTextureCADLib.panel.section import Section, showText
+from LungTextureCADLib.panel import dialogs
+from LungTextureCADLib.panel.section import Section
+from LungTextureCADLib.panel.widgets import showText
 
 
 class ExportSection(Section):
@@ -59,7 +61,7 @@ class ExportSection(Section):
 
     def _saveIn(self, title: str, export: Callable[..., Job], earlier: str | None = None) -> None:
         """`earlier` names a file that shows the folder to hold such an export already."""
-        chosen = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title)
+        chosen = dialogs.askForFolder(title)
         if chosen and (earlier is None or _mayReplace(Path(chosen, earlier))):
             self._save(export, Path(chosen), lambda: self._saveIn(title, export, earlier))
 
@@ -69,7 +71,7 @@ class ExportSection(Section):
         def saved(job: Job) -> None:
             stillChosen = volume is self.volume
             if stillChosen and isinstance(job.error, WorkInTheWayError):
-                if _confirm(job.error, _("Choose another place now?")):
+                if dialogs.confirm(job.error, _("Choose another place now?")):
                     chooseAgain()
             elif stillChosen and isinstance(job.error, DicomFilesNeeded):
                 if source := _askForSource(job.error):
@@ -85,16 +87,12 @@ class ExportSection(Section):
         self.panel.start(title, call, onDone)
 
 
-def _confirm(reason: Exception, question: str) -> bool:
-    return bool(slicer.util.confirmOkCancelDisplay(f"{reason}\n\n{question}", textFormat=qt.Qt.PlainText))
-
-
 def _askForSource(reason: Exception) -> str:
-    if not _confirm(reason, _("Choose that folder now?")):
+    if not dialogs.confirm(reason, _("Choose that folder now?")):
         return ""
-    return str(qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Folder with the CT's DICOM files")))
+    return dialogs.askForFolder(_("Folder with the CT's DICOM files"))
 
 
 def _mayReplace(path: Path) -> bool:
     question = _("{path} exists. Replace that export, if nobody has changed it since?").format(path=path)
-    return not path.exists() or bool(slicer.util.confirmOkCancelDisplay(question, textFormat=qt.Qt.PlainText))
+    return not path.exists() or dialogs.confirm(question)

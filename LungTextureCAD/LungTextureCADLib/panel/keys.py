@@ -21,7 +21,7 @@ class Keys:
         for keys, action in self._actions.items() if window else ():
             shortcut = self._shortcuts[keys] = qt.QShortcut(qt.QKeySequence(keys), window)
             shortcut.autoRepeat = keys in self._repeating
-            shortcut.connect("activated()", action)
+            shortcut.connect("activated()", lambda action=action: action())
 
     def enable(self, keys: str, enabled: bool) -> None:
         if keys in self._shortcuts:

@@ -7,6 +7,7 @@ from slicer.i18n import tr as _
 
 from lungtexture.nodules.marks import FEMALE, INFECTION, LUNGS_UNSEEN, MALE, OLDEST_YEARS, PRIOR_AWAITED, ScanMarks
 from LungTextureCADLib.panel.section import Section
+from LungTextureCADLib.panel.widgets import showAnswer
 
 
 class ScanMarkSection(Section):
@@ -45,7 +46,7 @@ class ScanMarkSection(Section):
             return
         self._shown = self.volume, marks
         for name, (box, answers) in self._boxes.items():
-            box.currentIndex = list(answers).index(getattr(marks, name))
+            showAnswer(box, answers, getattr(marks, name))
         ui.clearCheckBox.checked = bool(marks.clear)
         ui.ageBox.value = round(marks.age or 0)
         ui.findingEdit.text = marks.other_finding

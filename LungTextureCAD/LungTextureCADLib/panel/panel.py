@@ -1,31 +1,63 @@
-"""The panel as a whole: its sections and shortcuts."""
+"""The panel as a whole: its sections and keys."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from LungTextureCADLib.logic import Logic
+from LungTextureCADLib.panel.advice import AdviceSection
 from LungTextureCADLib.panel.annotation import SliceAnnotations
 from LungTextureCADLib.panel.batch import BatchSection
+from LungTextureCADLib.panel.cohort import CohortSection
 from LungTextureCADLib.panel.core import PanelCore
 from LungTextureCADLib.panel.corrections import CorrectionSection
 from LungTextureCADLib.panel.export import ExportSection
 from LungTextureCADLib.panel.guards import HeightGuard, WheelGuard
 from LungTextureCADLib.panel.keys import Keys
 from LungTextureCADLib.panel.marks import ScanMarkSection
+from LungTextureCADLib.panel.noduleChanges import NoduleChangeSection
 from LungTextureCADLib.panel.nodules import NoduleSection
+from LungTextureCADLib.panel.notes import NoteSection, PreviewSection
+from LungTextureCADLib.panel.overlay import OverlaySection
+from LungTextureCADLib.panel.patternChanges import PatternChangeSection
 from LungTextureCADLib.panel.patterns import PatternSection
+from LungTextureCADLib.panel.prior import PriorSection
+from LungTextureCADLib.panel.relabel import RelabelSection
 from LungTextureCADLib.panel.scan import ScanSection
 from LungTextureCADLib.panel.settings import SettingsSection
+from LungTextureCADLib.panel.tasks import COMPARE
 
+KEYS = {
+    "N": "markButton",
+    "O": "overlayCheckBox",
+    "L": "lobesCheckBox",
+    "J": "nextAbnormalButton",
+    "Shift+J": "previousAbnormalButton",
+    "P": "nextProposalButton",
+    "K": "addKeyImageButton",
+}
+REPEATING_KEYS = ("J", "Shift+J")
+VERDICT_KEYS = {"A": "acceptButton", "X": "rejectButton"}
+"""They act only while their buttons, and so the proposal's pictures, are on screen."""
 CANCEL_KEY = "Esc"
+
+OTHER_SECTIONS = (
+    *(OverlaySection, RelabelSection),
+    *(CorrectionSection, ScanMarkSection, NoduleSection, AdviceSection),  # The forms first: the rest makes room.
+    *(PriorSection, NoduleChangeSection, PatternChangeSection),
+    *(NoteSection, PreviewSection, ExportSection),
+)
 
 
 class Panel(PanelCore):
     def __init__(self, ui: Any, logic: Logic) -> None:
         super().__init__(ui, logic)
-        self.settings, self._scan, self.patterns = SettingsSection(self), ScanSection(self), PatternSection(self)
-        others = (CorrectionSection, ScanMarkSection, NoduleSection, ExportSection, BatchSection)
-        self._sections = [self.settings, self._scan, self.patterns, *(section(self) for section in others)]
+        self.settings = SettingsSection(self)
+        self._scan = ScanSection(self)
+        self.patterns = PatternSection(self)
+        cohort = CohortSection(self)
+        others = (section(self) for section in OTHER_SECTIONS)
+        self._sections = [self.settings, self._scan, self.patterns, *others, BatchSection(self, cohort), cohort]
         self._annotations = SliceAnnotations(logic, self._onScrolled)
         self._workspace = logic.workspace
         self._workspace.changed.listeners.append(self.requestRefresh)
@@ -33,7 +65,8 @@ class Panel(PanelCore):
         while self._workspace.unheard:
             self.showError(self._workspace.unheard.pop(0))
         self._guards = WheelGuard(ui), HeightGuard([ui.taskFrame.parent()])
-        self._keys = Keys(self._keyActions(), repeating=("J", "Shift+J"))
+        self._keys = Keys(self._keyActions(), REPEATING_KEYS)
+        self.tasks.bar.connect("currentChanged(int)", self._onTurned)
         self.refresh()
 
     def enter(self) -> None:
@@ -48,27 +81,28 @@ class Panel(PanelCore):
     def exit(self) -> None:
         self.entered = False
         self._keys.release()
+        self.requestRefresh()
 
     def close(self) -> None:
         self.exit()
         self.refreshing = True  # The old widgets outlive a Reload, and the CT selector goes on signalling.
-        self._refresh.close()
-        self._showErrors.close()
-        self._annotations.close()
-        for guard in self._guards:
-            guard.close()
+        for part in (self._refresh, self._showErrors, self._annotations, *self._guards, *self._sections):
+            part.close()
         self._workspace.changed.listeners.remove(self.requestRefresh)
         self._workspace.failed.listeners.remove(self.showError)
 
     def refresh(self) -> None:
+        ui = self.ui
         self.refreshing = True
         try:
-            self.ui.overlayRow.visible = self.job is None  # One takes the other's place, so that nothing jumps.
-            self.ui.progressRow.visible = self.job is not None
+            self.changes = self.logic.comparison(self.volume) if self.volume and self.shows(COMPARE) else None
+            ui.overlayRow.visible = self.job is None  # One takes the other's place, so that nothing jumps.
+            ui.progressRow.visible = self.job is not None
             for section in self._sections:
                 section.refresh()
             self._annotations.refresh()
-            self._keys.enable(CANCEL_KEY, self.ui.markButton.checked)
+            awaitsClick = any(button.checked for button in (ui.markButton, ui.relabelButton, ui.pickMatchButton))
+            self._keys.enable(CANCEL_KEY, awaitsClick)
         finally:
             self.refreshing = False
 
@@ -76,14 +110,18 @@ class Panel(PanelCore):
         return self.settings.offerTorch()
 
     def _keyActions(self) -> dict[str, Callable[[], Any]]:
-        ui = self.ui
-        return {
-            "N": lambda: ui.markButton.click(),
-            "O": lambda: ui.overlayCheckBox.click(),
-            "J": lambda: ui.nextAbnormalButton.click(),
-            "Shift+J": lambda: ui.previousAbnormalButton.click(),
-            CANCEL_KEY: lambda: self.attempt(lambda: self.logic.setPlacingNodule(self.volume, False)),
-        }
+        actions: dict[str, Callable[[], Any]] = {CANCEL_KEY: lambda: self.attempt(self.logic.cancelPlacing)}
+        for keys, name in (KEYS | VERDICT_KEYS).items():
+            actions[keys] = partial(self._press, getattr(self.ui, name), keys in VERDICT_KEYS)
+        return actions
+
+    def _press(self, button: Any, mustBeShown: bool) -> None:
+        if button.visible or not mustBeShown:
+            button.click()
+
+    def _onTurned(self) -> None:
+        if not self.refreshing:
+            self.refresh()
 
     def _onScrolled(self) -> None:
         if not self.refreshing:

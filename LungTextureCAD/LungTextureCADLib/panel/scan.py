@@ -4,8 +4,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import PythonQt
-import qt
 import slicer
 from slicer.i18n import tr as _
 
@@ -13,8 +11,10 @@ from lungtexture.errors import LungTextureError
 from LungTextureCADLib import samples
 from LungTextureCADLib.jobs import Deferred, Job
 from LungTextureCADLib.logic import SeveralSeries
-from LungTextureCADLib.panel.section import Section, showText
+from LungTextureCADLib.panel import dialogs
+from LungTextureCADLib.panel.section import Section
 from LungTextureCADLib.panel.tasks import NODULES
+from LungTextureCADLib.panel.widgets import showText
 from LungTextureCADLib.scene import views
 from LungTextureCADLib.scene.nodes import sceneIsBusy
 from LungTextureCADLib.scene.reading import EditsWouldBeLost
@@ -26,13 +26,13 @@ class ScanSection(Section):
         ui.ctSelector.setMRMLScene(slicer.mrmlScene)
         self._chosen = Deferred(self._showChosen)  # A volume that is being loaded has no voxels yet.
         self.on(ui.ctSelector, "currentNodeChanged(vtkMRMLNode*)", self._chosen.request)
-        self.onClick(ui.loadFileButton, self._onLoadFile)
-        self.onClick(ui.loadFolderButton, self._onLoadFolder)
+        self.onClick(ui.loadFileButton, lambda: self._load(dialogs.askForVolume(_("Load a CT"))))
+        self.onClick(ui.loadFolderButton, lambda: self._load(dialogs.askForFolder(_("Load a DICOM folder"))))
         self.onClick(ui.phantomButton, self._onPhantom)
         self.onClick(ui.ctChestButton, lambda: self._choose(samples.downloadCTChest()))
         self.onClick(ui.analyzeButton, lambda: self._analyze(self.volume, discardEdits=False))
         self.onClick(ui.markButton, self._onMark)
-        self._placingIn: Any = None
+        self._refreshedFor: Any = None
         self._background: Any = None
 
     def enter(self) -> None:
@@ -77,57 +77,46 @@ class ScanSection(Section):
                 self.logic.prepare(self.volume, onDone=lambda _job: None)
 
     def _stopPlacingElsewhere(self) -> None:
-        if self._placingIn not in (None, self.volume):
-            if slicer.mrmlScene.IsNodePresent(self._placingIn):
-                self.logic.setPlacingNodule(self._placingIn, False)
-            self._placingIn = None
+        """A click that was awaited for one CT is not taken for the next."""
+        volume = self.volume
+        if volume is not self._refreshedFor and not (volume and self.logic.isPlacingNodule(volume)):
+            self.logic.cancelPlacing()
+        self._refreshedFor = volume
 
     def _choose(self, volume: Any) -> None:
         self.ui.ctSelector.setCurrentNode(volume)
-
-    def _onLoadFile(self) -> None:
-        kinds = _("CT volumes (*.nrrd *.nhdr *.nii *.nii.gz *.mha *.mhd *.dcm);;All files (*)")
-        self._load(qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), _("Load a CT"), "", kinds))
-
-    def _onLoadFolder(self) -> None:
-        self._load(qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), _("Load a DICOM folder")))
 
     def _onPhantom(self) -> None:
         self.panel.start(_("Making the phantom"), self.logic.loadPhantom, lambda job: self._choose(job.result()))
 
     def _load(self, path: str, series: int | None = None) -> None:
         def loaded(job: Job) -> None:
-            if isinstance(job.error, SeveralSeries):
-                self._askForSeries(path, job.error.labels)
-            else:
+            if not isinstance(job.error, SeveralSeries):
                 self._choose(job.result())
+            elif number := dialogs.askForSeries(job.error.labels):
+                self._load(path, number)
 
         if path:
             self.panel.start(_("Loading the CT"), partial(self.logic.loadCT, path, series), loaded)
-
-    def _askForSeries(self, path: str, labels: list[str]) -> None:
-        items = [f"{number}  {label}" for number, label in enumerate(labels, start=1)]
-        accepted = PythonQt.BoolResult()
-        question = _("This folder holds several CT series. Which one?")
-        item = qt.QInputDialog.getItem(slicer.util.mainWindow(), "LungTextureCAD", question, items, 0, False, accepted)
-        if accepted:
-            self._load(path, items.index(item) + 1)
 
     def _analyze(self, volume: Any, discardEdits: bool) -> None:
         def analysed(job: Job) -> None:
             if not isinstance(job.error, EditsWouldBeLost):
                 job.result()
-            elif slicer.util.confirmOkCancelDisplay(f"{job.error}\n\n" + _("Discard them?")):
+            elif dialogs.confirm(job.error, _("Discard them?")):
                 self._analyze(volume, discardEdits=True)
+
+        def progressed(fraction: float) -> None:
+            stages = {"lobes": _("Finding the lobes"), "search": _("Searching for nodules")}
+            self.panel.showProgress(fraction, stages.get(self.logic.analysisStage(volume)))
 
         if self.panel.offerTorch():
             self.logic.showCT(volume)
-            call = partial(self.logic.analyze, volume, discardEdits, self.panel.showProgress)
+            call = partial(self.logic.analyze, volume, discardEdits, progressed)
             self.panel.start(_("Analyzing the lungs"), call, analysed)
 
     def _onMark(self) -> None:
         placing = self.ui.markButton.checked and self.panel.offerTorch()
-        self._placingIn = self.volume
-        if placing:
-            self.panel.tasks.open(NODULES)
         self.logic.setPlacingNodule(self.volume, placing)
+        if placing and not self.panel.changes:
+            self.panel.tasks.open(NODULES)

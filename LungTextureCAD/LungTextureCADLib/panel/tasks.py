@@ -8,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 FORMS = Path(__file__).parents[2] / "Resources" / "UI"
-PATTERNS, NODULES, REPORT, MORE = TASKS = ("Patterns", "Nodules", "Report", "More")
+PATTERNS, NODULES, COMPARE, REPORT, MORE = TASKS = ("Patterns", "Nodules", "Compare", "Report", "More")
 """The pages in the order of their tabs, by the names of their .ui files."""
 
 
@@ -16,7 +16,9 @@ class Tasks:
     """Adds the pages' widgets to `ui`. A QTabWidget would be as high as its highest page."""
 
     def __init__(self, ui: Any) -> None:
-        self._titles = {PATTERNS: _("Patterns"), NODULES: _("Nodules"), REPORT: _("Report"), MORE: _("More")}
+        self._titles = dict(
+            zip(TASKS, (_("Patterns"), _("Nodules"), _("Compare"), _("Report"), _("More")), strict=True)
+        )
         self.bar = qt.QTabBar()
         self.bar.focusPolicy = qt.Qt.TabFocus
         self.pages = {task: slicer.util.loadUI(str(FORMS / f"{task}.ui")) for task in TASKS}
