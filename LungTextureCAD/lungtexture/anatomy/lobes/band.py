@@ -33,16 +33,15 @@ class Planes:
 
     @classmethod
     def of(cls, values: torch.Tensor, start_mm: np.ndarray, step_mm: np.ndarray) -> "Planes":
-        """From a volume [z, y, x]."""
-        half_mm = step_mm[:2] * values.shape[:2] / 2
-        return cls(values.permute(2, 0, 1).contiguous(), (start_mm - step_mm / 2)[:2] + half_mm, half_mm)
+        half_mm = step_mm[:2] * values.shape[1:] / 2
+        return cls(values, (start_mm - step_mm / 2)[:2] + half_mm, half_mm)
 
     def band(self, surface: Surface, offsets_mm: np.ndarray) -> torch.Tensor:
         """[column, row, offset], for a surface with a column for each plane."""
         places = (surface.points()[..., :2].transpose(1, 0, 2) - self.middle_mm) / self.half_mm
         across = np.outer(offsets_mm, surface.axes[:2, 0] / self.half_mm)
         start, step = (to_tensor(each[..., ::-1].astype(np.float32)) for each in (places, across))
-        grid = start.tile(len(offsets_mm)).add_(step.ravel()).reshape(*start.shape[:2], -1, 2)
+        grid = torch.view_as_real(torch.view_as_complex(start)[..., None] + torch.view_as_complex(step))  # Quickest.
         return functional.grid_sample(self.values[:, None], grid, "bilinear", "border", False)[:, 0]
 
 
@@ -66,9 +65,10 @@ class LungImage:
         part = voxels[box]
         group = max(round(SAMPLE_MM / spacing_mm[2]), 1)
         count = part.shape[2] // group
-        total = part[:, :, : count * group : group].astype(np.float32, order="C")
-        for offset in range(1, group):
-            total += part[:, :, offset : count * group : group]
+        total = np.zeros((count, *part.shape[:2]), np.float32)
+        for level, plane in enumerate(part):  # A slice at a time stays in the cache.
+            for offset in range(group):
+                total[:, level] += plane.T[offset : count * group : group]
         hu = Planes.of(to_tensor(total).div_(group).clamp_(AIR_HU, DENSE_HU), outline.start_mm, spacing_mm)
         columns = outline.start_mm[2] + (np.arange(count) * group + (group - 1) / 2) * spacing_mm[2]
         blurred = ndimage.gaussian_filter(
@@ -76,14 +76,19 @@ class LungImage:
         )
         return cls(outline, hu, _ramp(blurred, *RIM_OCCUPANCY), columns, thickness_mm)
 
-    def above(self, surface: Surface) -> "LungImage":
-        return replace(self, inside=self.inside * _ramp(surface.clearance(*self.outline.grid_mm), *CLEAR_OF_FISSURE_MM))
+    @property
+    def column_mm(self) -> float:
+        return float(self.columns[1] - self.columns[0])
+
+    def above(self, clearance_mm: np.ndarray) -> "LungImage":
+        """Only what lies above another fissure, by a clearance on the outline's grid."""
+        return replace(self, inside=self.inside * _ramp(clearance_mm, *CLEAR_OF_FISSURE_MM))
 
     def weights(self, surface: Surface, offsets_mm: np.ndarray) -> torch.Tensor:
         """`inside` as a band."""
         outline = self.outline
         nearest = np.rint((surface.columns - outline.start_mm[2]) / outline.step_mm[2]).astype(int)
-        inside = to_tensor(self.inside.take(nearest, axis=2, mode="clip"))
+        inside = to_tensor(self.inside.transpose(2, 0, 1).take(nearest, axis=0, mode="clip"))
         return Planes.of(inside, outline.start_mm, outline.step_mm).band(surface, offsets_mm)
 
 

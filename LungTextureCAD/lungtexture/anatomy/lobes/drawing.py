@@ -18,8 +18,10 @@ def draw_lobes(labels: np.ndarray, lungs: np.ndarray, spacing_mm: np.ndarray, su
         for fissure, surface in surfaces.items()
     }
     any_fissure = next(iter(surfaces))
+    side = SIDE_VALUES[any_fissure.side]
+    values = {fissure: np.uint8(LOBE_VALUES[fissure.below]) for fissure in surfaces}
     for level_mm, target, plane in zip(levels_mm, labels, lungs, strict=True):
-        lung = plane == SIDE_VALUES[any_fissure.side]
+        lung = plane == side
         rows = np.flatnonzero(lung.any(axis=1))
         if not len(rows):
             continue
@@ -30,5 +32,5 @@ def draw_lobes(labels: np.ndarray, lungs: np.ndarray, spacing_mm: np.ndarray, su
             height, row = surface.axes[0, :2, None] * level_mm + surface.axes[1, :2, None] * depths_mm[box[0]]
             table_row = np.rint((row - surface.rows[0]) / _ROW_MM).astype(int).clip(0, len(tables[fissure]) - 1)
             below = height[:, None].astype(np.float32) < tables[fissure][table_row, box[1]]
-            np.maximum(lobes, below * np.uint8(LOBE_VALUES[fissure.below]), out=lobes)
-        target[box] += lobes * lung[box]
+            np.maximum(lobes, below.view(np.uint8) * values[fissure], out=lobes)
+        np.copyto(target[box], lobes, where=lung[box])

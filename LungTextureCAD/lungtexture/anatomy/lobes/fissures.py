@@ -14,36 +14,42 @@ from lungtexture.models.runtime import to_array
 
 @dataclass(frozen=True)
 class Search:
-    """One look at a band. The costs are in units of a patch's score: for each spread moved, and for a slope of 1."""
+    """One look at the band around a surface. `moving_cost` is for each spread moved, in units of a patch's score."""
 
     reach_mm: float
     slopes: np.ndarray
     moving_cost: float
-    slope_cost: float
     stiffness: float
 
 
-SEARCHES = (
-    Search(39.0, np.linspace(-0.54, 0.54, 7), 0.03, 0.8, 0.3),
-    Search(12.0, np.linspace(-0.4, 0.4, 5), 0.02, 0.8, 0.1),
-)
+SEARCHES = (Search(36.0, np.linspace(-0.54, 0.54, 7), 0.035, 0.3), Search(12.0, np.linspace(-0.4, 0.4, 5), 0.02, 0.1))
+"""The second looks around what the first has found, and so can follow a sharper bend."""
+SLOPE_COST = 0.8
+"""For leaning from the surface by 45 degrees."""
 CLEARING_WEIGHT = 0.45
-THIN_MM = 1.5
+THIN_MM = 3.0
 """On thicker slices a sheet counts for less, in proportion."""
 TRUSTED_SCORES = (0.15, 0.6)
 """A cell's weight in the fit rises from 0 to 1 between these."""
 TENSION, PULL = 0.02, 0.001
-SEEN_REACH_MM, SEEN_SLOPES = 1.5, np.linspace(-0.15, 0.15, 3)
+JUDGING_REACH_MM = 15.0
+SEEN_WITHIN_MM, SEEN_SLOPES = 1.5, np.linspace(-0.15, 0.15, 3)
 SEEN_SCORE = 0.42
+"""The phantom's lungs, which have no fissures, reach it on about 1 % of the surface."""
+_LEAST_WEIGHT = 0.05
 _GLANCE_MM = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Placed:
-    """A fissure, and for each point of its surface whether the image showed it there."""
+    """A fissure, and for each point of its surface whether the image showed a sheet there.
+
+    `clearing` is 1 if no vessel comes near it, and 0 if as many do as anywhere around.
+    """
 
     surface: Surface
     seen: np.ndarray
+    clearing: float = 0.0
 
     @classmethod
     def unseen(cls, surface: Surface) -> "Placed":
@@ -54,16 +60,10 @@ def moved_onto_image(image: LungImage, expected: Surface) -> Placed:
     step_mm = SAMPLE_MM * SAMPLES_PER_CELL
     cells = expected.at(np.arange(expected.rows[0], expected.rows[-1], step_mm), image.columns[::SAMPLES_PER_CELL])
     for search in SEARCHES:
-        rows = _rows_in_lung(image, cells, search.reach_mm)
-        if rows is None:
-            return Placed.unseen(cells)
-        band = Band(image, _sampled(image, cells, rows), search.reach_mm)
-        cells = cells.raised(_correction(image, cells, band, rows, search))
-    assert rows
-    band = Band(image, _sampled(image, cells, rows), SEEN_REACH_MM)
-    seen = np.zeros(cells.height.shape, bool)
-    seen[rows] = _shows_sheet(band)
-    return Placed(cells, seen)
+        if rows := _rows_in_lung(image, cells, search.reach_mm):
+            cells = cells.raised(_correction(image, cells, rows, search))
+    rows = _rows_in_lung(image, cells, _GLANCE_MM)
+    return _judged(image, cells, rows) if rows else Placed.unseen(cells)
 
 
 def _rows_in_lung(image: LungImage, cells: Surface, reach_mm: float) -> slice | None:
@@ -72,29 +72,34 @@ def _rows_in_lung(image: LungImage, cells: Surface, reach_mm: float) -> slice | 
     return slice(rows[0], rows[-1] + 1) if len(rows) else None
 
 
-def _sampled(image: LungImage, cells: Surface, rows: slice) -> Surface:
+def _band(image: LungImage, cells: Surface, rows: slice, reach_mm: float) -> Band:
     count = (rows.stop - rows.start) * SAMPLES_PER_CELL
-    return cells.at(cells.rows[rows.start] + np.arange(count) * SAMPLE_MM, image.columns)
+    return Band(image, cells.at(cells.rows[rows.start] + np.arange(count) * SAMPLE_MM, image.columns), reach_mm)
 
 
-def _correction(image: LungImage, cells: Surface, band: Band, rows: slice, search: Search) -> np.ndarray:
+def _correction(image: LungImage, cells: Surface, rows: slice, search: Search) -> np.ndarray:
+    band = _band(image, cells, rows, search.reach_mm)
     sheet_weight = min(THIN_MM / image.thickness_mm, 1)
     likeness = band.sheets().mul_(sheet_weight).add_(band.clearings(), alpha=CLEARING_WEIGHT)
     scores = band.best_patches(likeness, search.slopes).clip(min=0)
     moving = search.moving_cost * np.abs(band.offsets_mm) / cells.spread[rows, :, None]
-    per_row, per_column = (
-        search.slope_cost * (LAYER_MM / (axis[1] - axis[0])) ** 2 for axis in (cells.rows, cells.columns)
-    )
-    layers = best_layers(scores - moving, (per_row, per_column))
+    cell_mm = np.array([SAMPLE_MM, image.column_mm]) * SAMPLES_PER_CELL
+    layers = best_layers(scores - moving, SLOPE_COST * (LAYER_MM / cell_mm) ** 2)
     offsets, weights = np.zeros((2, *cells.height.shape))
     offsets[rows] = band.offsets_mm[layers]
     weights[rows] = np.interp(np.take_along_axis(scores, layers[..., None], 2)[..., 0], TRUSTED_SCORES, (0, 1))
     return thin_plate(offsets, weights, search.stiffness, TENSION, PULL)
 
 
-def _shows_sheet(band: Band) -> np.ndarray:
-    """Judged with the neighbouring cells, and at the lung's rim by those further in."""
+def _judged(image: LungImage, cells: Surface, rows: slice) -> Placed:
+    """A cell is judged with its neighbours, and so at the lung's rim by those further in."""
+    band = _band(image, cells, rows, JUDGING_REACH_MM)
+    middle = len(band.offsets_mm) // 2
+    clearing = float(band.clearings()[..., middle].sum() / band.weights[..., middle].sum().clamp(min=1))
+    band = _band(image, cells, rows, SEEN_WITHIN_MM)
     sheet = band.best_patches(band.sheets(), SEEN_SLOPES).max(axis=2)
     weight = band.best_patches(band.weights, np.zeros(1)).mean(axis=2)
     sheet, weight = (ndimage.uniform_filter(each, 3, mode="constant") for each in (sheet, weight))
-    return np.asarray(sheet > SEEN_SCORE * np.maximum(weight, 0.05))
+    seen = np.zeros(cells.height.shape, bool)
+    seen[rows] = sheet > SEEN_SCORE * np.maximum(weight, _LEAST_WEIGHT)
+    return Placed(cells, seen, clearing)

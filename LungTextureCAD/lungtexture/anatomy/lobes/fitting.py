@@ -1,14 +1,17 @@
 """One smooth surface through a grid of cells, each of which scores every layer."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import linalg, sparse
 
 MOST_STEP_LAYERS = 7
 """Between neighbouring cells."""
 SWEEPS = 2
+_FISSURES_AT_ONCE = 3
 
 
-def best_layers(scores: np.ndarray, step_costs: tuple[float, float]) -> np.ndarray:
+def best_layers(scores: np.ndarray, step_costs: np.ndarray) -> np.ndarray:
     """The layers of [row, column, layer] with about the highest total score, by loopy belief propagation.
 
     A step of n layers to the next row, or to the next column, costs n squared times its one of `step_costs`.
@@ -38,11 +41,19 @@ def _pass_along(known: np.ndarray, messages: np.ndarray, step_costs: np.ndarray)
 
 def thin_plate(values: np.ndarray, weights: np.ndarray, stiffness: float, tension: float, pull: float) -> np.ndarray:
     """The grid nearest to the weighted values that bends little, leans little, and returns to 0 far from them."""
-    rows, columns = values.shape
-    down, across = (sparse.csr_array(np.diff(np.eye(count), axis=0)) for count in values.shape)
-    leaning = sparse.kron(down.T @ down, sparse.eye(columns)) + sparse.kron(sparse.eye(rows), across.T @ across)
-    system = (stiffness * leaning @ leaning + tension * leaning + sparse.diags(weights.ravel() + pull)).tocoo()
-    lower = system.row >= system.col
-    bands = np.zeros((2 * columns + 1, values.size))
-    bands[(system.row - system.col)[lower], system.col[lower]] = system.data[lower]
+    leaning, bending = _penalties(*values.shape)
+    bands = stiffness * bending + tension * leaning
+    bands[0] += weights.ravel() + pull
     return np.asarray(linalg.solveh_banded(bands, (weights * values).ravel(), lower=True).reshape(values.shape))
+
+
+@lru_cache(maxsize=_FISSURES_AT_ONCE)
+def _penalties(rows: int, columns: int) -> np.ndarray:
+    """The grid's Laplacian and its square, each as its lower diagonals."""
+    down, across = (np.diff(np.eye(count), axis=0) for count in (rows, columns))
+    laplacian = sparse.kronsum(across.T @ across, down.T @ down, format="csr")
+    bands = np.zeros((2, 2 * columns + 1, rows * columns))
+    for target, matrix in zip(bands, (laplacian, laplacian @ laplacian), strict=True):
+        lower = sparse.tril(matrix)
+        target[lower.row - lower.col, lower.col] = lower.data
+    return bands

@@ -1,11 +1,18 @@
-"""Which lungs' lobes cannot be told."""
+"""What a scan does not tell of its lobes."""
 
 from collections.abc import Sequence
 
+from lungtexture.anatomy.coverage import CUT_MM2
+from lungtexture.anatomy.lobes.lung import DividedLung
 from lungtexture.anatomy.lobes.outline import Outline
-from lungtexture.anatomy.lobes.result import ABSENT, CUT_OFF, MIRRORED
+from lungtexture.anatomy.lobes.result import ABSENT, CUT_OFF, DISPLACED, GAPS, MIRRORED, SMALL, THICK
+from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.anatomy.regions import LEFT, RIGHT, SIDE_VALUES
+from lungtexture.scan.gaps import find_gaps
+from lungtexture.scan.scan import Scan
 
+THICKEST_MM = 6.0
+"""Slices that are thicker or further apart show neither a fissure nor the clearing around it."""
 SHORTEST_SHARE = 0.75
 """Of the lungs' depth: a lung that the scan cuts off must be this high. A whole one is about 1.3."""
 SHORTEST_MM = 50.0
@@ -13,9 +20,20 @@ LARGEST_SIDE_CUT = 0.35
 """Of a face of a cube with the lung's volume."""
 SMALLEST_SHARES = {RIGHT: 0.45, LEFT: 0.33}
 """Of both lungs' volume. Of people who have all five lobes, one in forty has less on each side."""
+_MM3_PER_ML = 1000
 
 
-def untold_lungs(outlines: Sequence[Outline], heart_on_right: bool) -> dict[str, str]:
+def slice_limit(scan: Scan, quality: ScanQuality, thickness_mm: float) -> tuple[str | None, bool]:
+    """GAPS, THICK or None, and whether fissures can be looked for."""
+    gaps = find_gaps(scan) if quality.gaps else None
+    if gaps and (gaps.largest_step_mm is None or gaps.largest_step_mm > THICKEST_MM):
+        return GAPS, not gaps.throughout and thickness_mm <= THICKEST_MM
+    if thickness_mm > THICKEST_MM:
+        return THICK, False
+    return None, True
+
+
+def untold_by_shape(outlines: Sequence[Outline], heart_on_right: bool) -> dict[str, str]:
     """As `LobeFindings.untold`, for what no fissure in the image could settle."""
     untold = {side.key: ABSENT for side in SIDE_VALUES}
     for outline in outlines:
@@ -28,13 +46,23 @@ def untold_lungs(outlines: Sequence[Outline], heart_on_right: bool) -> dict[str,
     return untold
 
 
+def untold_by_fissures(lungs: Sequence[DividedLung], outlines: Sequence[Outline]) -> dict[str, str]:
+    """A lung may have lost a lobe if it is small and lacks a fissure, or has no trace of what the other one shows."""
+    both_ml = sum(outline.ml for outline in outlines)
+    untold = {}
+    for lung in lungs:
+        side = lung.outline.side
+        is_small = lung.outline.ml < SMALLEST_SHARES[side] * both_ml
+        if is_small and not all(found.is_traced for found in lung.fissures.values()):
+            untold[side.key] = CUT_OFF if lung.outline.side_cut_mm2 > CUT_MM2 else SMALL
+        elif lung.oblique.is_traceless and any(other.oblique.is_traced for other in lungs):
+            untold[side.key] = DISPLACED
+    return untold
+
+
 def _is_fragment(outline: Outline) -> bool:
     if outline.height_mm < SHORTEST_MM:
         return True
     if outline.is_cut and outline.height_mm < SHORTEST_SHARE * outline.depth_mm:
         return True
-    return bool(outline.side_cut_mm2 > LARGEST_SIDE_CUT * (1000 * outline.ml) ** (2 / 3))
-
-
-def is_small(outline: Outline, outlines: Sequence[Outline]) -> bool:
-    return outline.ml < SMALLEST_SHARES[outline.side] * sum(each.ml for each in outlines)
+    return bool(outline.side_cut_mm2 > LARGEST_SIDE_CUT * (_MM3_PER_ML * outline.ml) ** (2 / 3))

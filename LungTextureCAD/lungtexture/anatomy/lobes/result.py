@@ -34,12 +34,17 @@ HORIZONTAL = Fissure("horizontal", later._("horizontal"), RIGHT, (RUL,), RML)
 LEFT_OBLIQUE = Fissure("left_oblique", later._("left oblique"), LEFT, (LUL,), LLL)
 FISSURES = (RIGHT_OBLIQUE, HORIZONTAL, LEFT_OBLIQUE)
 
-ABSENT, SMALL, CUT_OFF, MIRRORED, ERASED = "absent", "small", "cut_off", "mirrored", "erased"
+ABSENT, SMALL, DISPLACED = "absent", "small", "displaced"
+CUT_OFF, MIRRORED, ERASED = "cut_off", "mirrored", "erased"
 UNTOLD = {
     ABSENT: later._("No {lung} was found, so it has no lobes."),
     SMALL: later._(
         "The lobes of the {lung} cannot be told: it is much smaller than the other lung, as after a lobectomy or "
         "with a collapse."
+    ),
+    DISPLACED: later._(
+        "The lobes of the {lung} cannot be told: it has no oblique fissure where one is expected, as after a "
+        "lobectomy or with a collapse."
     ),
     CUT_OFF: later._("The lobes of the {lung} cannot be told: too little of it lies in the scan."),
     MIRRORED: later._("The lobes of the {lung} cannot be told: with the heart on the right, they may be mirrored."),

@@ -17,6 +17,9 @@ VESSEL_DEVIATIONS = (2.0, 5.0)
 """Above the lung around it, in median deviations: where a sample begins to count as vessel, and where it fully does."""
 VESSEL_FREE_MM = 3.0
 """To each side of a fissure."""
+_TAPS = np.arange(-PATCH_SAMPLES, PATCH_SAMPLES + 1)
+_WHOLE_STEPS = 100
+"""Patches are summed in 16-bit integers, which is twice as quick, and holds samples from -2.7 to 2.7."""
 _GLANCE = np.s_[::3, ::5, ::3]
 _LEAST_DEVIATION_HU = 3.0
 _LEAST_VESSEL_SHARE = 0.02
@@ -31,7 +34,7 @@ class Band:
         self._flank = round((FLANK_MM + FLANK_PER_THICKNESS * image.thickness_mm) / LAYER_MM)
         self._wide = image.hu.band(surface, np.arange(-layers - self._flank, layers + self._flank + 1) * LAYER_MM)
         self._hu = self._wide[..., self._flank : -self._flank]
-        self._column_mm = float(image.columns[1] - image.columns[0])
+        self._column_mm = image.column_mm
         self.weights = image.weights(surface, self.offsets_mm)
         self._counted = self.weights[_GLANCE] > 0.5
 
@@ -55,9 +58,10 @@ class Band:
 
     def best_patches(self, samples: torch.Tensor, slopes: np.ndarray) -> np.ndarray:
         """[row, column, offset] of the cells: the highest mean over a patch that leans by any two of the slopes."""
-        along_rows = _line_means(samples.permute(1, 0, 2), slopes * SAMPLE_MM)
-        patches = _line_means(along_rows.permute(2, 0, 1, 3), slopes * self._column_mm)
-        return to_array(patches.amax((0, 2)).permute(1, 0, 2))
+        whole = (samples * _WHOLE_STEPS).to(torch.int16)
+        along_rows = _line_sums(whole.permute(1, 0, 2), slopes * SAMPLE_MM)
+        patches = to_array(_line_sums(along_rows.permute(2, 0, 1, 3), slopes * self._column_mm))
+        return np.asarray(patches.max(axis=0).max(axis=1).swapaxes(0, 1) / (_WHOLE_STEPS * len(_TAPS) ** 2))
 
     def _deviation(self, values: torch.Tensor) -> float:
         counted = values[_GLANCE][self._counted]
@@ -70,15 +74,14 @@ def _running_mean(values: torch.Tensor, reach: int) -> torch.Tensor:
     return values @ (window / window.sum(0))
 
 
-def _line_means(values: torch.Tensor, rises_mm: np.ndarray) -> torch.Tensor:
-    """[rise, cell, ...]: means along short lines that run through the first axis, and rise through the last."""
-    taps = np.arange(-PATCH_SAMPLES, PATCH_SAMPLES + 1)
-    shifts = np.rint(np.outer(rises_mm, taps) / LAYER_MM).astype(int)
+def _line_sums(values: torch.Tensor, rises_mm: np.ndarray) -> torch.Tensor:
+    """[rise, cell, ...]: sums along short lines that run through the first axis, and rise through the last."""
+    shifts = np.rint(np.outer(rises_mm, _TAPS) / LAYER_MM).astype(int)
     reach = int(np.abs(shifts).max())
     padded = functional.pad(values, (reach, reach, *(0, 0) * (values.ndim - 2), PATCH_SAMPLES, PATCH_SAMPLES))
     count, layers = len(values), values.shape[-1]
-    sums = torch.zeros(len(rises_mm), *values[::SAMPLES_PER_CELL].shape)
+    sums = torch.zeros(len(rises_mm), *values[::SAMPLES_PER_CELL].shape, dtype=values.dtype)
     for total, line in zip(sums, shifts + reach, strict=True):
         for tap, shift in enumerate(line):
             total += padded[tap : tap + count : SAMPLES_PER_CELL, ..., shift : shift + layers]
-    return sums.div_(len(taps))
+    return sums
