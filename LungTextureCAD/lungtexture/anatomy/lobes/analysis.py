@@ -77,7 +77,7 @@ def warm_up_lobes(model: Model) -> None:
 def _unseen_places(
     scan: Scan, upright: Scan, lungs: Sequence[DividedLung], is_turned: bool
 ) -> tuple[tuple[int, int, int], ...]:
-    """As grid positions, at most one in a small cube."""
+    """As grid positions, of those in a small cube only the nearest to its middle."""
     points = [found.unseen for lung in lungs for found in lung.fissures.values()]
     if not points:
         return ()
@@ -85,5 +85,7 @@ def _unseen_places(
     if is_turned:
         indices[:, 1:] = np.subtract(upright.voxels.shape[1:], 1) - indices[:, 1:]
     positions = grid_position(scan, upright.to_world(indices[:, ::-1]))
+    off_middle = np.linalg.norm(positions % PLACE_SPACING_MM - PLACE_SPACING_MM / 2, axis=1)
+    positions = positions[off_middle.argsort()]
     kept = np.unique(positions // PLACE_SPACING_MM, axis=0, return_index=True)[1]
     return tuple(map(tuple, np.rint(positions[kept]).astype(int).tolist()))

@@ -27,6 +27,8 @@ SEARCHES = (Search(36.0, np.linspace(-0.54, 0.54, 7), 0.035, 0.3), Search(12.0, 
 SLOPE_COST = 0.8
 """For leaning from the surface by 45 degrees."""
 CLEARING_WEIGHT = 0.45
+PLAIN_SHEET, PLAIN_SHEET_GAIN = 0.2, 2.0
+"""A thickened fissure is as bright as a vessel, so a sheet above this score needs no clearing."""
 THIN_MM = 3.0
 """On thicker slices a sheet counts for less, in proportion."""
 TRUSTED_SCORES = (0.15, 0.6)
@@ -34,8 +36,8 @@ TRUSTED_SCORES = (0.15, 0.6)
 TENSION, PULL = 0.02, 0.001
 JUDGING_REACH_MM = 15.0
 SEEN_WITHIN_MM, SEEN_SLOPES = 1.5, np.linspace(-0.15, 0.15, 3)
-SEEN_SCORE = 0.42
-"""The phantom's lungs, which have no fissures, reach it on about 1 % of the surface."""
+SEEN_SCORE = 0.3
+"""A sheet must stand out by this much from the lung on each of its sides."""
 _LEAST_WEIGHT = 0.05
 _GLANCE_MM = 3.0
 
@@ -79,9 +81,10 @@ def _band(image: LungImage, cells: Surface, rows: slice, reach_mm: float) -> Ban
 
 def _correction(image: LungImage, cells: Surface, rows: slice, search: Search) -> np.ndarray:
     band = _band(image, cells, rows, search.reach_mm)
-    sheet_weight = min(THIN_MM / image.thickness_mm, 1)
-    likeness = band.sheets().mul_(sheet_weight).add_(band.clearings(), alpha=CLEARING_WEIGHT)
-    scores = band.best_patches(likeness, search.slopes).clip(min=0)
+    sheets = band.sheets().mul_(min(THIN_MM / image.thickness_mm, 1))
+    in_clearing = band.best_patches(sheets.add_(band.clearings(), alpha=CLEARING_WEIGHT), search.slopes)
+    alone = (band.best_patches(band.plain_sheets(), search.slopes) - PLAIN_SHEET) * PLAIN_SHEET_GAIN
+    scores = np.maximum(in_clearing, alone).clip(min=0)
     moving = search.moving_cost * np.abs(band.offsets_mm) / cells.spread[rows, :, None]
     cell_mm = np.array([SAMPLE_MM, image.column_mm]) * SAMPLES_PER_CELL
     layers = best_layers(scores - moving, SLOPE_COST * (LAYER_MM / cell_mm) ** 2)
@@ -97,7 +100,7 @@ def _judged(image: LungImage, cells: Surface, rows: slice) -> Placed:
     middle = len(band.offsets_mm) // 2
     clearing = float(band.clearings()[..., middle].sum() / band.weights[..., middle].sum().clamp(min=1))
     band = _band(image, cells, rows, SEEN_WITHIN_MM)
-    sheet = band.best_patches(band.sheets(), SEEN_SLOPES).max(axis=2)
+    sheet = np.minimum(*(band.best_patches(side, SEEN_SLOPES) for side in band.sides_of_sheets())).max(axis=2)
     weight = band.best_patches(band.weights, np.zeros(1)).mean(axis=2)
     sheet, weight = (ndimage.uniform_filter(each, 3, mode="constant") for each in (sheet, weight))
     seen = np.zeros(cells.height.shape, bool)

@@ -31,22 +31,28 @@ class Band:
     def __init__(self, image: LungImage, surface: Surface, reach_mm: float) -> None:
         layers = round(reach_mm / LAYER_MM)
         self.offsets_mm = np.arange(-layers, layers + 1) * LAYER_MM
-        self._flank = round((FLANK_MM + FLANK_PER_THICKNESS * image.thickness_mm) / LAYER_MM)
-        self._wide = image.hu.band(surface, np.arange(-layers - self._flank, layers + self._flank + 1) * LAYER_MM)
-        self._hu = self._wide[..., self._flank : -self._flank]
+        self._reach = round((FLANK_MM + FLANK_PER_THICKNESS * image.thickness_mm) / LAYER_MM)
+        wide = image.hu.band(surface, np.arange(-layers - self._reach, layers + self._reach + 1) * LAYER_MM)
+        self._hu = wide[..., self._reach : -self._reach]
+        self._flanks = wide[..., : -2 * self._reach], wide[..., 2 * self._reach :]
         self._column_mm = image.column_mm
         self.weights = image.weights(surface, self.offsets_mm)
         self._counted = self.weights[_GLANCE] > 0.5
 
     def sheets(self) -> torch.Tensor:
-        """From -1 to 1. A vessel is far brighter than a fissure, and may not count for more than typical contrast."""
-        below, above = self._wide[..., : -2 * self._flank], self._wide[..., 2 * self._flank :]
-        contrast = self._hu - (below + above).mul_(0.5)
-        return contrast.div_(self._deviation(contrast)).clamp_(-1, 1).mul_(self.weights)
+        """Contrast with the mean of both flanks. The border between two lobes of unequal density has it too."""
+        return self._contrast((self._flanks[0] + self._flanks[1]).mul_(0.5))
+
+    def plain_sheets(self) -> torch.Tensor:
+        """Contrast with the brighter flank, which the edge of a lesion lacks."""
+        return self._contrast(torch.maximum(*self._flanks))
+
+    def sides_of_sheets(self) -> list[torch.Tensor]:
+        return [self._contrast(flank) for flank in self._flanks]
 
     def clearings(self) -> torch.Tensor:
         """1 where no vessel is near, and 0 on average."""
-        smooth = _running_mean(self._hu, self._flank // 2)
+        smooth = _running_mean(self._hu, self._reach // 2)
         lung = smooth[..., :: max(len(self.offsets_mm) // 9, 1)].median(2, keepdim=True).values
         brighter = smooth.sub_(lung)
         low, high = VESSEL_DEVIATIONS
@@ -62,6 +68,11 @@ class Band:
         along_rows = _line_sums(whole.permute(1, 0, 2), slopes * SAMPLE_MM)
         patches = to_array(_line_sums(along_rows.permute(2, 0, 1, 3), slopes * self._column_mm))
         return np.asarray(patches.max(axis=0).max(axis=1).swapaxes(0, 1) / (_WHOLE_STEPS * len(_TAPS) ** 2))
+
+    def _contrast(self, around: torch.Tensor) -> torch.Tensor:
+        """From -1 to 1. A vessel is far brighter than a fissure, and may not count for more than typical contrast."""
+        contrast = self._hu - around
+        return contrast.div_(self._deviation(contrast)).clamp_(-1, 1).mul_(self.weights)
 
     def _deviation(self, values: torch.Tensor) -> float:
         counted = values[_GLANCE][self._counted]
