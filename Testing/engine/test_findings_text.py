@@ -70,6 +70,8 @@ def test_an_unread_proposal_leads_if_it_matters_and_is_no_finding(guideline):
     assert first.startswith("Unread proposals") and "solid nodule, 18.0 mm, left upper lobe (P1;" in first
     assert all("unread proposal P1 would raise it" in line for line in rest if "Category" in line)
     assert "Unread proposal P1: solid nodule, 18.0 mm" in findings_text(reading)
+    read = findings_text(reading.with_verdicts(reject=["P1", "P2"]))
+    assert "Proposals that the reader has rejected: 2." in read and "18.0" not in read and "N2" not in read
 
 
 def test_only_the_reader_calls_a_scan_clear():

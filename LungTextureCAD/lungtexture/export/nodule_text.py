@@ -9,7 +9,7 @@ from lungtexture.i18n import _, translated
 from lungtexture.nodules.course import CHANGES, GONE, GROWING, NEW, SLOWLY_GROWING
 from lungtexture.nodules.guidelines import GUIDELINE_TITLES
 from lungtexture.nodules.marks import INCOMPLETE_REASONS, ScanMarks
-from lungtexture.nodules.result import REJECTED, REPEATED
+from lungtexture.nodules.result import CLICKED, REJECTED, REPEATED
 from lungtexture.reading import MarkedPoint, Reading
 
 MOST_NAMED = 3
@@ -200,8 +200,12 @@ def _other_points(reading: Reading) -> list[str]:
         for point in points
         if point.findings.status == REPEATED and point.findings.id in names
     ]
-    if rejected := [point.name for point in points if point.findings.status == REJECTED]:
-        sentences.append(_("Not nodules, as rejected by the reader: {names}.").format(names=", ".join(rejected)))
+    rejected = [point for point in points if point.findings.status == REJECTED]
+    clicked = [point.name for point in rejected if point.findings.origin == CLICKED]
+    if clicked:
+        sentences.append(_("Marked, and rejected by the reader: {names}.").format(names=", ".join(clicked)))
+    if proposed := len(rejected) - len(clicked):
+        sentences.append(_("Proposals that the reader has rejected: {count}.").format(count=proposed))
     return sentences
 
 

@@ -74,7 +74,7 @@ def _subject(scan: Scan) -> str:
 def _impression(findings: Findings) -> list[str]:
     pieces = []
     for number, line in enumerate(findings.impression.lines, 1):
-        cells = f'<td class="impression" width="16" valign="top"><b>{number}.</b></td>'
+        cells = f'<td class="impression" width="30" valign="top"><nobr><b>{number}.</b></nobr></td>'
         cells += f'<td class="impression">{escape(line)}</td>'
         pieces.append(markup.table([f'<tr bgcolor="{markup.TINT}">{cells}</tr>'], padding=3))
     return pieces

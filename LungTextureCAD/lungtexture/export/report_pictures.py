@@ -26,8 +26,8 @@ KEY_IMAGES = 3
 """So many are chosen where the reader has chosen none, and so many stand in a row."""
 
 # In CSS pixels.
-_OVERVIEW, _SLICE, _NODULE_TILE, _PAIRED_TILE = (330, 250), (226, 190), 76, 115
-_TEXT_GAP = 6
+_OVERVIEW, _SLICE, _NODULE_TILE, _PAIRED_TILE = (330, 250), (220, 190), 76, 115
+_GAP = 6
 _CHART_FOOT = 30
 _KEY_IMAGES_APART_MM = 15
 _SPREAD_PLACES = (0.5, 0.75, 0.25)
@@ -63,7 +63,7 @@ def overview(reading: Reading, chest: Chest, figures: PatternFigures) -> str:
     index = chest.telling_index(CORONAL)
     coronal = chest.picture(CORONAL, index, _fitting(chest, CORONAL, _OVERVIEW))
     chest.ring_nodules(coronal, CORONAL, index, reading.found_nodules)
-    size = (markup.PAGE_WIDTH - 2 * _TEXT_GAP) * markup.SHARPNESS - coronal.width, coronal.height
+    size = (markup.PAGE_WIDTH - 2 * _GAP) * markup.SHARPNESS - coronal.width, coronal.height
     chart = share_chart(chest, figures, size, _CHART_FOOT, tick_text)
     note = _("The strip gives each slice's label (grey is none), and the bars each pattern's share of its lung.")
     axis = _("Slices are named by image number.") if reading.scan.origin.images else _("Slices are named by S in mm.")
@@ -171,7 +171,7 @@ def _dated(reading: Reading, comparison: Comparison) -> tuple[str, str]:
 
 def _row_of_slices(cells: Iterable[str]) -> str:
     filled = [*cells, *[""] * KEY_IMAGES][:KEY_IMAGES]
-    return markup.side_by_side([*((cell, _SLICE[0] + 2) for cell in filled), ("", None)])
+    return markup.side_by_side([*((cell, _SLICE[0] + _GAP) for cell in filled), ("", None)])
 
 
 def _captioned(picture: Image.Image, caption: str) -> str:
@@ -179,7 +179,7 @@ def _captioned(picture: Image.Image, caption: str) -> str:
 
 
 def _beside(tiles: Sequence[str], side: int, text: str) -> str:
-    return markup.side_by_side([*((tile, side) for tile in tiles), ("", _TEXT_GAP), (text, None)])
+    return markup.side_by_side([*((tile, side) for tile in tiles), ("", _GAP), (text, None)])
 
 
 def _tile(pixels: np.ndarray, side: int, description: str) -> str:

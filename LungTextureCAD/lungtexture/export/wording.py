@@ -7,7 +7,7 @@ from lungtexture.export.prose import capitalised, listed
 from lungtexture.i18n import _, later, translated
 from lungtexture.measurement.table import ILD_EXTENT, LAA_950, MEAN_DENSITY, PERC_15, UNSMOOTHED_LAA_950, Measurement
 from lungtexture.models.manifest import ModelStamp
-from lungtexture.nodules.result import REJECTED, NoduleFindings
+from lungtexture.nodules.result import CLICKED, REJECTED, NoduleFindings
 from lungtexture.patterns.classes import (
     BY_KEY,
     CONSOLIDATION,
@@ -146,13 +146,13 @@ def densitometry_text(figures: PatternFigures) -> str:
 
 
 def reader_changes(reading: Reading) -> list[str]:
-    """Everything in the reading that is the reader's and not the model's."""
+    """Everything in the reading that is the reader's and not the model's. A verdict on a proposal changes none."""
     changes = _pattern_changes(reading.patterns.figures) if reading.patterns else []
     for point in reading.marked_points:
         said = nodule_overrides(point.findings)
         if point.findings.edited:
             said.append(_("outline edited"))
-        if point.findings.status == REJECTED:
+        if point.findings.status == REJECTED and point.findings.origin == CLICKED:
             said.append(_("rejected"))
         if said:
             changes.append(f"{point.name}: {'; '.join(said)}.")
