@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from lungtexture.batch.jobs import BatchOptions
 from lungtexture.batch.rows import cohort_rows
 from lungtexture.batch.run import run_batch
 from lungtexture.errors import WorkInTheWayError
+from lungtexture.export.dicom import write_dicom
 from lungtexture.export.saved import read_results
 from lungtexture.scan.reading import read_source
 
@@ -121,3 +123,12 @@ def test_a_rerun_adds_the_search_to_a_result_without_one_and_never_takes_it_away
     assert "not searched" in Page("out/cohort.html").texts
     assert batch(ODD_NAME).rows[0]["proposals"] == batch(ODD_NAME, search=False).rows[0]["proposals"] == 3
     assert len(analyses) == 2
+
+
+def test_a_rerun_leaves_dicom_that_was_exported_into_a_scans_folder():
+    batch("b")
+    (row,) = cohort_rows("out")
+    reading = read_results(row.folder, read_source(row.source())).with_verdicts(accept=["P1"])
+    exported = {path: path.read_bytes() for path in write_dicom(replace(reading, mapped=None), row.folder)}
+    assert batch("b", extras=("dicom",)).rows[0]["kept"] == "an export was added"
+    assert exported == {path: path.read_bytes() for path in row.folder.glob("*.dcm")}

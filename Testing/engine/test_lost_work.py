@@ -149,6 +149,7 @@ def test_single_exports_replace_only_their_own(reading, tmp_path, name):
 
     export(0)
     export(1)
+    assert name == "report.html" or {path.suffix for path in out.iterdir()} == {".dcm"}
     edit(out / name, b"N1", b"M1")
     before = contents(out)
     with pytest.raises(WorkInTheWayError, match=name):

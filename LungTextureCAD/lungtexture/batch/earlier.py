@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lungtexture.errors import LungTextureError
-from lungtexture.export.ownership import LEDGER
+from lungtexture.export.ownership import has_export
 from lungtexture.export.results import CANDIDATES, SLICES
 from lungtexture.export.summary_file import SUMMARY, Summary, is_as_written, listed_files, read_summary
 from lungtexture.export.totals import TOTAL_COLUMNS, proposal_cells
@@ -47,7 +47,7 @@ class EarlierResult:
         work = [f"{name} was edited" for name in self.edited]
         if not self.made_from:
             work.append("the scan was read again outside the batch")
-        if (self.folder / LEDGER).is_file():
+        if has_export(self.folder):
             work.append("an export was added")
         return work
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from uuid import uuid4
 
 from lungtexture.errors import LungTextureError
-from lungtexture.export.ownership import Ledger, files_to_keep
+from lungtexture.export.ownership import files_to_keep, record
 from lungtexture.export.summary_file import SUMMARY
-from lungtexture.files import checksum_of
 from lungtexture.i18n import _
 
 
@@ -60,7 +59,7 @@ def staged(
             at_risk = [name for name in names if name != merged and name not in unchanged]
             kept = files_to_keep(folder, at_risk, set_aside)
             if last != SUMMARY:  # Which is a record itself.
-                Ledger(folder).add({path.name: checksum_of(path) for path in arriving})
+                record(arriving, folder)
             leaving = [
                 (path, kept.get(path, stage / f"old-{name}")) for name in names if (path := folder / name).is_file()
             ]

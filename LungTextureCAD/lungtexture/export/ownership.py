@@ -1,6 +1,7 @@
 """Which files may be replaced or deleted: those that an earlier run wrote, and nobody has changed since.
 
-A result folder's summary.json is the record of its files. For any other file, a hidden ledger in its folder is.
+A result folder's summary.json is the record of its files. A DICOM object elsewhere carries a seal, since a viewer that
+imports its folder complains of any other file there. For all else, a hidden ledger in the folder is the record.
 """
 
 import hashlib
@@ -21,6 +22,10 @@ LEDGER = ".lungtexture-written"
 
 _NAME_DIGITS = 16
 _HEAD_BYTES = 2**14
+_SEAL = b"LungTextureCAD SHA-256 "
+_PREAMBLE_BYTES = 128
+"""DICOM leaves them to the application."""
+_EMPTY_PREAMBLE = bytes(_PREAMBLE_BYTES) + b"DICM"
 _SIGNATURES = {
     ".csv": (b"input,series,output,status,error,", b"input,what,reason\r\n", b",advice,rule,error\r\n"),
     ".html": (b"<title>Chest CT report</title>",),
@@ -53,6 +58,21 @@ class Ledger:
             file.write("".join(new))
 
 
+def record(paths: Collection[Path], folder: Path) -> None:
+    """Mark new files, which are about to move into a folder, as an export's own."""
+    objects = [path for path in paths if _head(path).startswith(_EMPTY_PREAMBLE)]
+    for path in objects:
+        content = path.read_bytes()
+        path.write_bytes(_preamble_for(content) + content[_PREAMBLE_BYTES:])
+    if others := {path.name: checksum_of(path) for path in paths if path not in objects}:
+        Ledger(folder).add(others)
+
+
+def has_export(folder: Path) -> bool:
+    """Whether anything was exported into a result folder besides its result."""
+    return (folder / LEDGER).is_file() or any(map(_is_sealed, folder.glob("*.dcm")))
+
+
 def files_to_keep(folder: Path, names: Iterable[str], set_aside: Collection[str] = ()) -> dict[Path, Path]:
     """Refuse to give these names to new files, or to delete them, if somebody's work would be lost.
 
@@ -75,7 +95,10 @@ def files_to_keep(folder: Path, names: Iterable[str], set_aside: Collection[str]
             continue
         if recorded and checksum_of(path) in recorded:
             continue
-        unknown = not recorded and path not in listed
+        sealed = _is_sealed(path)
+        if sealed and (content := path.read_bytes()).startswith(_preamble_for(content)):
+            continue
+        unknown = not (recorded or sealed or path in listed)
         if path.name in set_aside or (unknown and _looks_like_ours(path)):
             kept[path] = _free_name(path)
         else:
@@ -93,9 +116,22 @@ def work_in_the_way(folder: Path, names: Iterable[str]) -> WorkInTheWayError:
     return WorkInTheWayError(message.format(folder=folder, names=", ".join(names)))
 
 
-def _looks_like_ours(path: Path) -> bool:
+def _preamble_for(content: bytes) -> bytes:
+    checksum = hashlib.sha256(content[_PREAMBLE_BYTES:]).hexdigest()
+    return (_SEAL + checksum.encode()).ljust(_PREAMBLE_BYTES, b"\0")
+
+
+def _is_sealed(path: Path) -> bool:
+    return path.is_file() and _head(path).startswith(_SEAL)
+
+
+def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
+        return file.read(_HEAD_BYTES)
+
+
+def _looks_like_ours(path: Path) -> bool:
+    head = _head(path)
     return is_saved_reading(path.name) or any(signature in head for signature in _SIGNATURES.get(path.suffix, ()))
 
 
