@@ -18,6 +18,15 @@ MODULE_LOGICS = {
 }
 
 
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _remove_tree_item(scene, _event, node):
+    """The application's subject hierarchy plugins do this. Here only a loaded scene or a script makes such items."""
+    if not scene.IsClosing() and node.IsA("vtkMRMLDisplayableNode"):
+        tree = scene.GetSubjectHierarchyNode()
+        if item := tree.GetItemByDataNode(node):
+            tree.RemoveItem(item, False, False)
+
+
 class Core:
     """Sets `slicer.mrmlScene`, and owns the logics that work on it."""
 
@@ -37,6 +46,7 @@ class Core:
         self.remote_io.GetCacheManager().SetRemoteCacheDirectory(temporary_path)
         self.remote_io.AddDataIOToScene()
         self.logics = {name: self._module_logic(name, cls()) for name, cls in MODULE_LOGICS.items()}
+        scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_tree_item)
 
     def _module_logic(self, name, logic):
         logic.SetMRMLApplicationLogic(self.application_logic)
