@@ -47,8 +47,8 @@ def test_a_comparison_follows_both_readings_links_the_views_and_is_saved(reader,
     assert logic.comparison(ct).nodules == rows and logic.prior(ct) is prior and logic.isNewDiseaseVisible(ct)
     logic.showSideBySide(ct)
     host.click("Red", now["stable"])
-    ring = slicer.util.getNode("CT matching place").GetNthControlPointPositionWorld(0)
-    assert np.allclose(ring, before["stable"], atol=2) and views.shownHeight(prior) == pytest.approx(1, abs=2)
+    sight = slicer.util.getNode("CT matching place").GetNthControlPointPositionWorld(0)
+    assert np.allclose(sight, before["stable"], atol=2) and views.shownHeight(prior) == pytest.approx(1, abs=2)
     host.look_at("Yellow", before["stable"] - (0, 0, 40))
     level = later.breath.to_repeat(flipped([before["stable"] - (0, 0, 40)]))[0, 2]
     assert views.shownHeight(ct) == pytest.approx(level, abs=2.5)

@@ -71,7 +71,9 @@ def test_verdicts_need_no_worker_and_outlast_a_new_analysis_and_the_scene(reader
     ct = reader.ct
     assert (names(logic.proposals(ct)), names(logic.rejectedProposals(ct))) == (["P1"], ["P3"])
     assert logic.rejectedProposals(ct)[0].findings.texture == "part-solid"
-    assert slicer.util.getNode("CT proposals").GetNumberOfControlPoints() == 1
+    labels = slicer.util.getNode("CT labels")
+    assert [labels.GetNthControlPointLabel(index) for index in range(2)] == ["N1", "P1"]
+    assert np.linalg.norm(labels.GetNthControlPointPositionWorld(0) - SOLID) > 7, "clear of the nodule"
     logic.exportResults(ct, tmp_path / "out")
     with (tmp_path / "out" / "nodules.csv").open(encoding="utf-8-sig") as table:
         assert [row["status"] for row in csv.DictReader(table)] == ["accepted", "rejected"]

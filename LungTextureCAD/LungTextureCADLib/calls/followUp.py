@@ -159,8 +159,8 @@ class FollowUpCalls(ScanCalls):
         prior, row = self._change(volume, index)
         for reading, name in ((self._reading(volume), row.name), (prior, row.prior_name)):
             reading.select(reading.named(name) if name else None)
-        ring = not (row.name and row.prior_name)
-        self.workspace.linkedViews.showPlace(volume, flipped(row.point), flipped(row.prior_point), ring)
+        sighted = not (row.name and row.prior_name)
+        self.workspace.linkedViews.showPlace(volume, flipped(row.point), flipped(row.prior_point), sighted)
 
     def changePictures(self, volume: Any, index: int, onDone: OnDone = None) -> Any:
         """RGB arrays of the axial plane through a row's place, at one scale: the prior's, then this CT's."""

@@ -10,7 +10,7 @@ from lungtexture.reading.proposals import search_sentences
 from LungTextureCADLib.calls.base import OnDone
 from LungTextureCADLib.calls.nodules import NoduleCalls
 from LungTextureCADLib.jobs import Steps
-from LungTextureCADLib.scene import analysis
+from LungTextureCADLib.scene import analysis, views
 from LungTextureCADLib.scene.noduleRecords import Nodule
 from LungTextureCADLib.scene.proposals import Proposal
 from LungTextureCADLib.scene.reading import SceneReading
@@ -56,9 +56,10 @@ class ProposalCalls(NoduleCalls):
             proposal = reading.proposals.named(key)
             following = _after(reading, proposal)
             reading.proposals.setRejected(proposal, False)
-            nodule = reading.nodules.take(frame, proposal.result(frame).with_status(ACCEPTED))
-            reading.select(nodule)
-            self._showFirstUnread(volume, following)
+            with views.renderingOnce():
+                nodule = reading.nodules.take(frame, proposal.result(frame).with_status(ACCEPTED))
+                reading.select(nodule)
+                self._showFirstUnread(volume, following)
             return nodule
 
         return self._run(volume, steps, onDone)
@@ -69,9 +70,10 @@ class ProposalCalls(NoduleCalls):
         proposal = _chosen(reading, name)
         following = _after(reading, proposal)
         reading.proposals.setRejected(proposal, rejected)
-        reading.showMarks()
-        if rejected:
-            self._showFirstUnread(volume, following)
+        with views.renderingOnce():
+            reading.showMarks()
+            if rejected:
+                self._showFirstUnread(volume, following)
 
     def selectNextProposal(self, volume: Any) -> Proposal | None:
         """Show the unread proposal after the selected one, going round at the end. None if there is none."""

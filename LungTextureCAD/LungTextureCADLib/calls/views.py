@@ -17,12 +17,12 @@ from LungTextureCADLib.scene.picking import OnPicked
 from LungTextureCADLib.scene.proposals import Proposal
 from LungTextureCADLib.scene.reading import SceneReading
 
-OVERLAY = (roles.PATTERNS, roles.LUNGS, roles.LOBES, roles.NEW_DISEASE, roles.OUTLINES, roles.BOX)
+OVERLAY = (roles.PATTERNS, roles.LUNGS, roles.LOBES, roles.NEW_DISEASE, roles.OUTLINES, roles.BOX, roles.PROPOSALS)
 
 
 class ViewCalls(Calls):
     def setOverlayVisible(self, volume: Any, visible: bool) -> None:
-        """Show or hide all that covers the CT: patterns, lungs, lobes, and the nodules' outlines and cube.
+        """Show or hide all that covers the CT: patterns, lungs, lobes, the nodules' outlines, and proposals.
 
         That of its prior goes and comes with it.
         """
@@ -67,7 +67,7 @@ class ViewCalls(Calls):
             yield from surfaces.show()
             if not surfaces.shown:
                 raise LungTextureError(_("There is nothing to show yet. Analyze the CT or mark a nodule first."))
-            views.centre3D()
+            views.centre3D(volume)
 
         return self._run(volume, steps, onDone)
 

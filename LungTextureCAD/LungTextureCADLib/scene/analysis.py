@@ -44,7 +44,8 @@ def mapPatterns(reading: SceneReading, discard: bool, onProgress: OnProgress) ->
             if patterns.hasEdits:
                 message = _("The patterns were edited during the analysis, so they were kept as they are.")
                 raise LungTextureError(message)
-        show()
+        with views.renderingOnce():
+            show()
         reading.relabelling.forget()
         if reading.nodules.outlined:
             reading.remeasureSoon()

@@ -10,7 +10,7 @@ from LungTextureCADLib.scene.reading import SceneReading
 from LungTextureCADLib.scene.surfaces import Surfaces
 
 MAPS = (roles.PATTERNS, roles.LUNGS, roles.LOBES)
-MARKS = (roles.PREVIEW, roles.POINTS, roles.OUTLINES, roles.BOX, roles.PROPOSALS, roles.PLACE)
+MARKS = (roles.PREVIEW, roles.POINTS, roles.OUTLINES, roles.LABELS, roles.BOX, roles.PROPOSALS, roles.PLACE)
 
 
 class Case:

@@ -24,7 +24,6 @@ SAME_VIEW_MM = 1e-3
 CLICK_PIXELS = 3
 BEFORE_SLICER = 1.0  # a priority, since Slicer's own observers end the events that they handle
 PLACE_COLOUR = (1.0, 1.0, 1.0)
-PLACE_SCALE = 8.0
 
 
 @dataclass(frozen=True)
@@ -97,16 +96,18 @@ class LinkedViews(slicer.util.VTKObservationMixin):
         """Give the linked views this one's place and zoom."""
         self._follow(node, Window.of(node), panned=True)
 
-    def showPlace(self, volume: Any, ras: np.ndarray, otherRas: np.ndarray | None = None, ring: bool = False) -> None:
+    def showPlace(
+        self, volume: Any, ras: np.ndarray, otherRas: np.ndarray | None = None, sighted: bool = False
+    ) -> None:
         """Bring all views of a CT to a point, and those of the other to its place there."""
-        with self.unlinked():
+        with self.unlinked(), views.renderingOnce():
             views.jumpTo(volume, ras)
             for link in self._linksOnScreen(volume):
                 there = link.across(ras) if otherRas is None else otherRas
                 views.jumpTo(link.other.ct.volume, there)
                 for reading, place in ((link.reading, ras), (link.other, there)):
                     self._focus[reading.ct.volume.GetID()] = place
-                    _showRing(reading, place if ring else None)
+                    _showSight(reading, place if sighted else None)
                 link.reading.changed()
 
     def _linksOnScreen(self, volume: Any) -> list[Link]:
@@ -151,7 +152,7 @@ class LinkedViews(slicer.util.VTKObservationMixin):
         volume = views.backgroundOf(node)
         if np.abs(np.subtract(position, self._pressedAt)).max() <= CLICK_PIXELS and self._linksOnScreen(volume):
             ras = slicer.util.arrayFromVTKMatrix(node.GetXYToRAS())[:3] @ (*position, 0, 1)
-            self.showPlace(volume, ras, ring=True)
+            self.showPlace(volume, ras, sighted=True)
 
 
 def _moveView(node: Any, centre: np.ndarray, pixelMm: float | None) -> None:
@@ -165,10 +166,10 @@ def _moveView(node: Any, centre: np.ndarray, pixelMm: float | None) -> None:
     views.snapToSlice(node)
 
 
-def _showRing(reading: SceneReading, ras: np.ndarray | None) -> None:
+def _showSight(reading: SceneReading, ras: np.ndarray | None) -> None:
     if ras is None:
         reading.nodes.remove(PLACE)
         return
-    node = reading.nodes.get(PLACE) or markups.createRings(reading.nodes, PLACE, PLACE_COLOUR, PLACE_SCALE)
+    node = reading.nodes.get(PLACE) or markups.createSights(reading.nodes, PLACE, PLACE_COLOUR)
     node.RemoveAllControlPoints()
-    node.SetNthControlPointLabel(node.AddControlPointWorld(ras.tolist()), "")
+    node.AddControlPointWorld(ras.tolist(), PLACE)

@@ -1,4 +1,4 @@
-"""What the views show of the nodules: their points, their segments, and the box of the selected one."""
+"""What the views show of the nodules: their points and their segments."""
 
 import re
 from typing import Any
@@ -17,12 +17,11 @@ from lungtexture.scan.scan import Scan
 from LungTextureCADLib.blocks import Block, Runs, enclosing, flatten, overlap, startOf
 from LungTextureCADLib.scene import markups, segments
 from LungTextureCADLib.scene.nodes import ReadingNodes
-from LungTextureCADLib.scene.roles import BOX, OUTLINES, POINTS
+from LungTextureCADLib.scene.roles import OUTLINES, POINTS
 from LungTextureCADLib.scene.segments import SegmentKind
 from LungTextureCADLib.scene.terminology import Term
 from LungTextureCADLib.scene.volumes import Frame, flipped
 
-MARKER_COLOUR = (0.4, 1.0, 0.85)
 POINT_SCALE = 1.5
 EDIT_REACH_MM = 120.0  # a saved scene merges all outlines into one large image, of which only this much is read
 NODULE_TERM = Term(ABNORMAL, NODULE)
@@ -44,7 +43,8 @@ class Markers:
             node = self._nodes.create(POINTS)
             node.SetAndObserveTransformNodeID(self._volume.GetTransformNodeID())
             node.SetControlPointLabelFormat("…")
-            display = markups.styled(node, MARKER_COLOUR)
+            display = markups.styled(node, markups.NODULE_COLOUR)
+            display.SetPointLabelsVisibility(False)
             display.SetGlyphType(display.CrossDot2D)
             display.SetGlyphScale(POINT_SCALE)
         return self._nodes.get(POINTS)
@@ -64,7 +64,7 @@ class Markers:
         node = self._nodes.get(POINTS)
         numbers = {}
         for index in range(node.GetNumberOfControlPoints() if node else 0):
-            name = re.match(r" +\(?(N([1-9]\d*))\b", node.GetNthControlPointLabel(index))
+            name = re.match(r" *(N([1-9]\d*))\b", node.GetNthControlPointLabel(index))
             if name and segments.segmentOf(self._nodes.get(OUTLINES), name[1]):
                 numbers[node.GetNthControlPointID(index)] = int(name[2])
         return numbers
@@ -119,7 +119,7 @@ class Markers:
             segments.removeSegments(self._nodes.get(OUTLINES), segmentIds(name))
 
     def describe(self, pointId: str, name: str, findings: NoduleFindings, outdated: bool) -> None:
-        """Label a point, and name and colour its segments, by the type in force."""
+        """Name and describe a point, and name and colour its segments, by the type in force."""
         points, index = self._find(pointId)
         rejected = findings.status == REJECTED
         words = [short_kind_text(findings) if findings.is_nodule else _("no nodule")]
@@ -129,7 +129,7 @@ class Markers:
             words.append(diameter_text(findings))
         with self._nodes.writing():
             if index >= 0:
-                points.SetNthControlPointLabel(index, _label(name, findings, outdated))
+                points.SetNthControlPointLabel(index, name)
                 points.SetNthControlPointDescription(index, "" if outdated else " ".join(words))
             node = self._nodes.get(OUTLINES)
             if not findings.is_nodule or not segments.segmentOf(node, name):
@@ -140,23 +140,6 @@ class Markers:
                 if segment := segments.segmentOf(node, kind.id):
                     segments.describe(segment, kind)
                     node.GetDisplayNode().SetSegmentVisibility(kind.id, not (outdated or rejected))
-
-    def showBox(self, findings: NoduleFindings | None) -> None:
-        """Show the cube that the model saw around a nodule, or none."""
-        if findings is None:
-            self._nodes.remove(BOX)
-            return
-        box = self._nodes.get(BOX)
-        if not box:
-            box = markups.createLocked(self._nodes, BOX)
-            display = markups.styled(box, MARKER_COLOUR)
-            display.SetHandlesInteractive(False)
-            display.SetFillVisibility(False)
-            display.SetPropertiesLabelVisibility(False)
-            display.SetGlyphScale(0.0)
-            display.SetOutlineOpacity(0.5)
-        box.SetCenter(flipped(findings.centre).tolist())
-        box.SetSize([findings.cube_mm] * 3)
 
     def removeUnused(self) -> None:
         """Remove nodes that hold nothing, but for the list in which a point is about to be placed."""
@@ -190,12 +173,3 @@ def _kinds(name: str, findings: NoduleFindings) -> tuple[SegmentKind, SegmentKin
         SegmentKind(outline, f"{name} {translated(texture.name)}", texture.color, NODULE_TERM),
         SegmentKind(core, _("{name} solid part").format(name=name), CORE_COLOR, NODULE_TERM),
     )
-
-
-def _label(name: str, findings: NoduleFindings, outdated: bool) -> str:
-    """No more than the name, which covers little."""
-    if findings.status == REJECTED:
-        name = f"({name})"
-    elif outdated or not findings.is_nodule:
-        name = f"{name} ?"
-    return markups.besideNodule(name, findings)

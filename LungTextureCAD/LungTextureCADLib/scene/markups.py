@@ -4,13 +4,12 @@ from typing import Any
 
 import slicer
 
-from lungtexture.nodules.result import NoduleFindings
 from LungTextureCADLib.scene.nodes import ReadingNodes
 
 Colour = tuple[float, float, float]
 TEXT_SCALE = 2.5
-LEAST_INDENT = 2
-MM_PER_SPACE = 3.0  # about, in a view of the whole chest
+NODULE_COLOUR = (0.4, 1.0, 0.85)
+SIGHT_MM = 25.0
 
 
 def styled(node: Any, colour: Colour) -> Any:
@@ -23,12 +22,6 @@ def styled(node: Any, colour: Colour) -> Any:
     return display
 
 
-def besideNodule(label: str, findings: NoduleFindings) -> str:
-    """Slicer draws a label right at its point, so spaces take it beyond the nodule."""
-    radiusMm = findings.sizes.long_axis_mm / 2 if findings.sizes else 0
-    return " " * (LEAST_INDENT + round(radiusMm / MM_PER_SPACE)) + label
-
-
 def createLocked(nodes: ReadingNodes, role: str) -> Any:
     """Slicer makes a new markups node the active one, so it would take the reader's next click."""
     active = activeNode()
@@ -38,12 +31,14 @@ def createLocked(nodes: ReadingNodes, role: str) -> Any:
     return node
 
 
-def createRings(nodes: ReadingNodes, role: str, colour: Colour, scale: float) -> Any:
-    """A locked list of points, each drawn as a ring that leaves its place uncovered."""
+def createSights(nodes: ReadingNodes, role: str, colour: Colour) -> Any:
+    """A locked list of points, each drawn as rays around a middle that they leave uncovered."""
     node = createLocked(nodes, role)
     display = styled(node, colour)
-    display.SetGlyphType(display.Circle2D)
-    display.SetGlyphScale(scale)
+    display.SetPointLabelsVisibility(False)
+    display.SetGlyphType(display.StarBurst2D)
+    display.SetUseGlyphScale(False)
+    display.SetGlyphSize(SIGHT_MM)
     return node
 
 

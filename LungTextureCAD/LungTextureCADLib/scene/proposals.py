@@ -13,16 +13,12 @@ from lungtexture.errors import LungTextureError
 from lungtexture.nodules.result import REJECTED, UNREAD, NoduleFindings, NoduleResult
 from lungtexture.nodules.search.result import SearchRecord, SearchResult
 from lungtexture.reading.proposals import proposal_name, verdicts
-from LungTextureCADLib.scene import markups
 from LungTextureCADLib.scene.nodes import ReadingNodes
 from LungTextureCADLib.scene.pose import Pose
-from LungTextureCADLib.scene.roles import PROPOSALS
 from LungTextureCADLib.scene.shelf import PackedMask, Shelved
-from LungTextureCADLib.scene.volumes import Ct, Frame, flipped
+from LungTextureCADLib.scene.volumes import Ct, Frame
 
 RECORD = "search"
-COLOUR = (1.0, 0.75, 0.2)
-RING_SCALE = 5.0
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,6 @@ class Proposals:
         self._nodes = nodes
         self._marked = marked
         self._stored = nodes.read(RECORD, ProposalRecord, ProposalRecord()) or ProposalRecord()
-        self._shown: list[Proposal] | None = None
         nodes.keep(RECORD, nodes.has(RECORD))
         self.followCt()
 
@@ -118,21 +113,6 @@ class Proposals:
         elif not np.array_equal(move, np.eye(4)):
             found, rejected = (tuple(each.movedBy(move) for each in part) for part in (stored.found, stored.rejected))
             self._current = replace(stored, found=found, rejected=rejected, pose=pose)
-
-    def show(self) -> None:
-        """A ring around each that is unread."""
-        unread = self.unread
-        if unread == self._shown:
-            return
-        self._shown = unread
-        if not unread:
-            self._nodes.remove(PROPOSALS)
-            return
-        node = self._nodes.get(PROPOSALS) or markups.createRings(self._nodes, PROPOSALS, COLOUR, RING_SCALE)
-        node.RemoveAllControlPoints()
-        for proposal in unread:
-            findings = proposal.findings
-            node.AddControlPointWorld(flipped(findings.centre).tolist(), markups.besideNodule(proposal.name, findings))
 
     def _open(self) -> list[Proposal]:
         """Those on which no point of the reader's stands. What only an earlier search proposed comes last."""

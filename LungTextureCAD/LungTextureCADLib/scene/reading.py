@@ -11,7 +11,7 @@ from lungtexture.errors import LungTextureError, NoLungsError
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.nodules.result import NoduleFindings, NoduleResult
 from LungTextureCADLib.jobs import Deferred, Job, Steps, Task, Updater
-from LungTextureCADLib.scene import origin, segments
+from LungTextureCADLib.scene import origin, segments, views
 from LungTextureCADLib.scene.nodes import ReadingNodes
 from LungTextureCADLib.scene.noduleRecords import Nodule
 from LungTextureCADLib.scene.nodules import Nodules
@@ -23,6 +23,7 @@ from LungTextureCADLib.scene.proposals import Proposal, Proposals
 from LungTextureCADLib.scene.readingRecord import RECORD, ReadingRecord, damageError
 from LungTextureCADLib.scene.relabelling import Relabelling
 from LungTextureCADLib.scene.roles import LOBES, LUNGS, POINTS, SEGMENTATIONS
+from LungTextureCADLib.scene.signs import Signs
 from LungTextureCADLib.scene.volumes import Ct, Frame
 from LungTextureCADLib.worker.runner import Runner
 
@@ -63,6 +64,7 @@ class SceneReading:
         self._voxelsKey = self.ct.voxelsKey
         self._strokes = 0
         self._tintIsStale = True
+        self._signs = Signs(self.nodes)
         self._tasks: set[Task] = set()
         self.nodules = Nodules(self.ct, self.nodes, runner, self._onNodulesChanged, onError)
         self.proposals = Proposals(self.ct, self.nodes, self._markedFindings)
@@ -139,11 +141,10 @@ class SceneReading:
         self._figureUpdater.request()
 
     def showMarks(self) -> None:
-        """Draw the unread proposals and the selected cube as they are now."""
-        selected = self.selected
-        self.proposals.show()
-        self.nodules.markers.showBox(selected.findings if selected and not selected.outdated else None)
-        self.changed()
+        """Draw names, unread proposals and the selected cube as they are now."""
+        with views.renderingOnce():
+            self._signs.show(self.nodules.all, self.proposals.unread, self.selected)
+            self.changed()
 
     def onNodeRemoved(self) -> None:
         removed = self.nodes.forgetRemoved()
@@ -217,7 +218,7 @@ class SceneReading:
         self._followCt()
         while (yield from self.nodules.updateOne()):
             self._followCt()
-        self.changed()
+        self.showMarks()
 
     def _followCt(self) -> None:
         old = self.record.pose

@@ -7,12 +7,13 @@ from LungTextureCADLib.scene import kinds
 READING = "reading"
 CT, PRIOR = "ct", "prior"
 PATTERNS, LUNGS, LOBES, PREVIEW, NEW_DISEASE = "patterns", "lungs", "lobes", "preview", "newDisease"
-POINTS, OUTLINES, BOX, PROPOSALS, PLACE = "points", "outlines", "box", "proposals", "place"
+POINTS, OUTLINES = "points", "outlines"
+LABELS, BOX, PROPOSALS, PLACE = "labels", "box", "proposals", "place"
 LUNGS_3D, PATTERNS_3D, NODULES_3D = "lungs3D", "patterns3D", "nodules3D"
 
 SEGMENTATIONS = (PATTERNS, LUNGS, LOBES, PREVIEW, NEW_DISEASE, OUTLINES)
 SURFACES = (LUNGS_3D, PATTERNS_3D, NODULES_3D)
-ROLES = (*SEGMENTATIONS, *SURFACES, POINTS, BOX, PROPOSALS, PLACE)
+ROLES = (*SEGMENTATIONS, *SURFACES, POINTS, LABELS, BOX, PROPOSALS, PLACE)
 """Those of the reading's own nodes, which go when it does."""
 
 KINDS = {PATTERNS: kinds.PATTERN_KINDS, LUNGS: kinds.LUNG_KINDS, LOBES: kinds.LOBE_KINDS}
@@ -42,6 +43,7 @@ def title(role: str, ct: str) -> str:
         NEW_DISEASE: _("{ct} new since the prior"),
         POINTS: _("{ct} nodules"),
         OUTLINES: _("{ct} nodule outlines"),
+        LABELS: _("{ct} labels"),
         BOX: _("{ct} nodule cube"),
         PROPOSALS: _("{ct} proposals"),
         PLACE: _("{ct} matching place"),

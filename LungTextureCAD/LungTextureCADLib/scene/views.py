@@ -1,6 +1,7 @@
 """The slice views, through their MRML nodes, so that all of this is harmless without a main window."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -49,10 +50,30 @@ def snapToSlice(sliceNode: Any) -> None:
         logic.SnapSliceOffsetToIJK()
 
 
-def centre3D() -> None:
+@contextmanager
+def renderingOnce() -> Iterator[None]:
+    """Slicer would draw its views again in the midst of these changes. The block must not wait for anything."""
+    logic = slicer.app.applicationLogic()
+    logic.PauseRender()
+    try:
+        yield
+    finally:
+        logic.ResumeRender()
+
+
+def centre3D(volume: Any) -> None:
+    """Fit a volume into the 3D views, from the side from which each looks."""
     layout = slicer.app.layoutManager()
     for index in range(layout.threeDViewCount if layout else 0):
         layout.threeDWidget(index).threeDView().resetFocalPoint()
+    middle = middleOf(volume)
+    radiusMm = np.ptp(boundsOf(volume), axis=1).max() / 2
+    for node in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        distanceMm = radiusMm / np.sin(np.radians(node.GetViewAngle() / 2))
+        position = middle - distanceMm * np.array(node.GetCamera().GetDirectionOfProjection())
+        node.SetFocalPoint(*middle)
+        node.SetPosition(*position)
+        node.ResetClippingRange()
 
 
 def axialHeight(sliceNode: Any, volume: Any) -> float | None:
@@ -100,6 +121,7 @@ def jumpTo(volume: Any, ras: Iterable[float]) -> None:
             node.JumpSliceByCentering(*point)
         else:
             node.JumpSliceByOffsetting(*point)
+        snapToSlice(node)
 
 
 def jumpToHeight(volume: Any, heightMm: float) -> None:
@@ -109,14 +131,15 @@ def jumpToHeight(volume: Any, heightMm: float) -> None:
 
 
 def confine(nodes: Iterable[Any], volume: Any, shown: bool = True) -> None:
-    """Show nodes only over the volume that they belong to."""
+    """Show nodes only over the volume that they belong to. The 3D view belongs to the first slice view's."""
     views = viewsOf(volume)
+    leads = backgroundVolume() in (volume, None)
     ids = [node.GetID() for node in (*views, *slicer.util.getNodesByClass("vtkMRMLViewNode"))]
     for display in filter(None, (node.GetDisplayNode() for node in nodes if node)):
         if ids != [display.GetNthViewNodeID(index) for index in range(display.GetNumberOfViewNodeIDs())]:
             display.SetViewNodeIDs(ids)
         display.SetVisibility2D(shown and (bool(views) or not sliceNodes()))
-        display.SetVisibility3D(shown)
+        display.SetVisibility3D(shown and leads)
 
 
 def boundsOf(volume: Any) -> np.ndarray:
