@@ -57,6 +57,8 @@ def test_a_comparison_follows_both_readings_links_the_views_and_is_saved(reader,
     logic.exportResults(ct, tmp_path / "out")
     with (tmp_path / "out" / "changes.csv").open(encoding="utf-8-sig") as table:
         assert sorted(row["change"] for row in csv.DictReader(table)) == ["gone", "growing", "new", "stable"]
+    logic.mendMatch(ct, None, "N1")
+    assert ("", "N1", "gone") in changes(logic, ct), "and the point that only this match had marked goes"
 
     slicer.util.arrayFromVolume(prior)[0] = 0
     slicer.util.arrayFromVolumeModified(prior)
@@ -65,7 +67,7 @@ def test_a_comparison_follows_both_readings_links_the_views_and_is_saved(reader,
         logic.findingsText(ct)
     slicer.mrmlScene.RemoveNode(prior)
     host.settle()
-    assert logic.prior(ct) is None and not logic.isNewDiseaseVisible(ct) and len(logic.nodules(ct)) == 2
+    assert logic.prior(ct) is None and not logic.isNewDiseaseVisible(ct) and len(logic.nodules(ct)) == 1
     assert len(views.onScreen(ct)) == 3
 
 
