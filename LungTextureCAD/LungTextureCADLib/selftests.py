@@ -13,11 +13,10 @@ from lungtexture.anatomy.regions import LOBES, RIGHT
 from lungtexture.errors import LungTextureError
 from lungtexture.nodules.course import NEW
 from lungtexture.patterns.classes import ABNORMAL, NORMAL
-from lungtexture.simulation.follow_up_phantom import make_follow_up
-from lungtexture.simulation.phantom import NODULES, Phantom, make_phantom
-from LungTextureCADLib.blocks import LoadedCt
+from lungtexture.simulation.phantom import NODULES, make_phantom
 from LungTextureCADLib.logic import Logic
 from LungTextureCADLib.scene.volumes import addVolume, flipped
+from LungTextureCADLib.worker import services
 
 PATIENCE_S = 300
 
@@ -47,16 +46,16 @@ def checkLogic(test: TestCase, logic: Logic) -> None:
     test.assertEqual(nodule.findings.texture, proposed.texture)
     test.assertAlmostEqual(nodule.findings.diameter_mm, proposed.diameter_mm, delta=3)
     test.assertEqual(logic.noduleLocations(volume)[nodule.name].side, RIGHT)
-    _checkComparison(test, logic, volume, truth)
+    _checkComparison(test, logic, volume)
 
 
-def _checkComparison(test: TestCase, logic: Logic, prior: Any, truth: Phantom) -> None:
-    later = make_follow_up(truth)
-    volume = addVolume(LoadedCt.of(later.scan), "LungPhantom, later")
+def _checkComparison(test: TestCase, logic: Logic, prior: Any) -> None:
+    later, places = logic.runner.wait(logic.runner.submit(services.laterPhantom()))
+    volume = addVolume(later, "LungPhantom, later")
     logic.analyze(volume, lobes=False, search=False)
-    logic.addNodule(volume, flipped(later.places[NEW][0]).tolist())
+    logic.addNodule(volume, flipped(places[NEW]).tolist())
     rows = logic.compare(volume, prior, days=180).nodules
-    for change, (point, _priorPoint) in later.places.items():
+    for change, point in places.items():
         row = min(rows, key=lambda each: math.dist(each.point, point))
         test.assertEqual(row.change, change)
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from host.fixtures import host  # noqa: F401
-from lungtexture.simulation.follow_up_phantom import make_follow_up
 from LungTextureCADLib.blocks import LoadedCt, Runs
 from LungTextureCADLib.jobs import Job, Task
 from LungTextureCADLib.scene import analysis
@@ -42,12 +41,6 @@ def _analysis(runner, submit, order, on_progress):
 def _phantom(runner, submit, phantom):
     yield submit(runner, services.checkFile(""))  # As any answer, it comes from the event loop.
     return LoadedCt.of(phantom.scan)
-
-
-@pytest.fixture(scope="session")
-def later(phantom):
-    """The phantom's next scan."""
-    return make_follow_up(phantom)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import slicer
 from engine.ct_files import ct_slices, strided, write_series
 from host.extensions import ctkDICOMDatabase
 from lungtexture.errors import LungTextureError
+from lungtexture.simulation.follow_up_phantom import make_follow_up
 from LungTextureCADLib.logic import DaysNeeded, WordNeeded
 from LungTextureCADLib.scene import views
 from LungTextureCADLib.scene.volumes import flipped
@@ -20,8 +21,8 @@ def changes(logic, ct):
     return [(row.name, row.prior_name, row.change) for row in logic.comparison(ct).nodules]
 
 
-def test_a_comparison_follows_both_readings_links_the_views_and_is_saved(reader, host, later, tmp_path):
-    logic, prior = reader.logic, reader.ct
+def test_a_comparison_follows_both_readings_links_the_views_and_is_saved(reader, host, phantom, tmp_path):
+    logic, prior, later = reader.logic, reader.ct, make_follow_up(phantom)
     now, before = ({change: flipped(pair[scan]) for change, pair in later.places.items()} for scan in (0, 1))
     for point in (SOLID, PART_SOLID):
         logic.addNodule(prior, point)

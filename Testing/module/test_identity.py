@@ -124,7 +124,7 @@ def test_a_saved_scene_holds_no_path_and_no_earlier_name(reader, host, disc, mon
     if first_release:
         stored = {"format_version": 1, "info": {}, "dicomFiles": sorted(map(str, folder.iterdir()))}
         volume.SetAttribute("LungTextureCAD.origin", json.dumps(stored))
-        assert len(reader.logic.exportDicom(volume, tmp_path / "first")) == 2
+        assert len(reader.logic.exportDicom(volume, tmp_path / "first")) == 4
     volume.SetName("Case 1")
     restart_with(host, tmp_path, monkeypatch)
     with zipfile.ZipFile(tmp_path / "reading.mrb") as scene:
@@ -132,4 +132,4 @@ def test_a_saved_scene_holds_no_path_and_no_earlier_name(reader, host, disc, mon
     with pytest.raises(DicomFilesNeeded, match="Give the folder"):
         reader.logic.exportDicom(reader.ct, tmp_path / "out")
     monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(folder))
-    assert len(reader.logic.exportDicom(reader.ct, tmp_path / "out", source=folder if first_release else None)) == 2
+    assert len(reader.logic.exportDicom(reader.ct, tmp_path / "out", source=folder if first_release else None)) == 4

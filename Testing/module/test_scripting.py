@@ -16,8 +16,7 @@ PAGE = (Path(__file__).parents[2] / "docs" / "scripting.md").read_text(encoding=
 *CONSOLE, BATCH = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
-def test_the_self_tests_pass(whole, host, phantom, later, monkeypatch):
-    monkeypatch.setattr(selftests, "make_follow_up", lambda _phantom: later)
+def test_the_self_tests_pass(whole, host, phantom, monkeypatch):
     monkeypatch.setattr(selftests, "make_phantom", lambda: phantom)
     slicer.selfTests["LungTextureCAD"](msec=1)
     assert not host.messages

@@ -26,7 +26,7 @@ class Signs:
 
     def show(self, nodules: Sequence[Nodule], unread: Sequence[Proposal], selected: Nodule | Proposal | None) -> None:
         """The selected proposal has its cube alone, so that nothing covers what is being judged."""
-        wanted = {
+        wanted: dict[str, list[Any]] = {
             LABELS: [*nodules, *unread],
             PROPOSALS: [proposal for proposal in unread if proposal != selected],
             BOX: [selected] if selected and not selected.outdated else [],

@@ -65,6 +65,16 @@ def phantom(call: Call) -> LoadedCt:
 
 
 @service(Thread.OTHER)
+def laterPhantom(call: Call) -> tuple[LoadedCt, dict[str, np.ndarray]]:
+    """The phantom's next scan, and by change the LPS point in it of the nodule that shows that change."""
+    from lungtexture.simulation.follow_up_phantom import make_follow_up
+    from lungtexture.simulation.phantom import make_phantom
+
+    later = make_follow_up(make_phantom())
+    return LoadedCt.of(later.scan), {change: point for change, (point, _priorPoint) in later.places.items()}
+
+
+@service(Thread.OTHER)
 def describeDicom(call: Call, paths: Sequence[str], instances: Sequence[str]) -> tuple[ScanInfo, ScanOrigin] | None:
     from LungTextureCADLib.worker import sources
 
