@@ -52,4 +52,4 @@ def _first_pieces(heights: Sequence[float], page_height: float, head_height: flo
 def _head(subject: str, page: int, pages: int) -> str:
     number = _("page {page} of {pages}").format(page=page, pages=pages)
     words = " · ".join(filter(None, [subject, number]))
-    return f'<p class="small" style="page-break-before: always; margin-bottom: 8px">{words}</p>'
+    return f'<p class="small" style="page-break-before: always">{words}</p><p class="space">&nbsp;</p>'
