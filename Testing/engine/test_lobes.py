@@ -8,11 +8,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from lungtexture.anatomy.lobes.analysis import find_lobes
+from lungtexture.anatomy.lobes.fissures import Placed, ending_at
 from lungtexture.anatomy.lobes.fitting import best_layers, thin_plate
 from lungtexture.anatomy.lobes.locating import locate_point
 from lungtexture.anatomy.lobes.outline import coarsened, outlines
 from lungtexture.anatomy.lobes.settings import lobe_settings
 from lungtexture.anatomy.lobes.shape import expected_fissures
+from lungtexture.anatomy.lobes.surface import Surface, tilted_axes
 from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.cli import main
 from lungtexture.errors import LungTextureError
@@ -169,6 +171,17 @@ def test_spaced_thick_and_partial_scans_get_the_lobes_of_their_shape(lungs, mode
     result = find_lobes(scan, lungs.voxels[levels], model, quality)
     assert limit in result.findings.limits and not any(result.findings.seen_percent.values())
     assert agreement(result.labels, whole[levels]) > 0.9
+
+
+@pytest.mark.parametrize("seen", [False, True])
+def test_the_middle_lobe_runs_on_along_the_oblique_fissure_only_where_that_is_seen(seen):
+    rows, columns = np.arange(0.0, 200, 6), np.arange(0.0, 30, 6)
+    rising = np.outer(0.8 * rows, np.ones(5))
+    oblique = Surface(tilted_axes(0), rows, columns, rising, rising)
+    tongue = replace(oblique, height=np.maximum(rising + 6, 80))
+    height = ending_at(Placed(tongue, np.full(rising.shape, seen)), oblique).surface.height
+    assert np.array_equal(height[:12], tongue.height[:12])
+    assert np.array_equal(height[20:] > rising[20:], np.full((14, 5), seen))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,6 +1,6 @@
 """Moving a fissure from where the lung's shape puts it to where the image shows it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -38,6 +38,8 @@ JUDGING_REACH_MM = 15.0
 SEEN_WITHIN_MM, SEEN_SLOPES = 1.5, np.linspace(-0.15, 0.15, 3)
 SEEN_SCORE = 0.3
 """A sheet must stand out by this much from the lung on each of its sides."""
+MEETING_MM = 12.0
+"""Where the middle lobe tapers to this height and no fissure is seen above it, it is about to end."""
 _LEAST_WEIGHT = 0.05
 _GLANCE_MM = 3.0
 
@@ -66,6 +68,17 @@ def moved_onto_image(image: LungImage, expected: Surface) -> Placed:
             cells = cells.raised(_correction(image, cells, rows, search))
     rows = _rows_in_lung(image, cells, _GLANCE_MM)
     return _judged(image, cells, rows) if rows else Placed.unseen(cells)
+
+
+def ending_at(horizontal: Placed, oblique: Surface) -> Placed:
+    """The clearing around the oblique fissure draws the horizontal one up along it, unless that is kept level."""
+    surface = horizontal.surface
+    gap_mm = surface.height - oblique.over(surface.axes).at(surface.rows, surface.columns).height
+    behind_widest = np.arange(len(gap_mm))[:, None] >= gap_mm.argmax(axis=0)
+    ended = np.logical_or.accumulate(behind_widest & (gap_mm < MEETING_MM) & ~horizontal.seen, axis=0)
+    level = np.minimum.accumulate(np.where(ended, surface.height, np.inf), axis=0)
+    drop_mm = ndimage.uniform_filter(np.where(ended, surface.height - level, 0), (1, 3))
+    return replace(horizontal, surface=surface.raised(-drop_mm))
 
 
 def _rows_in_lung(image: LungImage, cells: Surface, reach_mm: float) -> slice | None:

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from lungtexture.anatomy.lobes import settings
 from lungtexture.anatomy.lobes.band import LungImage
-from lungtexture.anatomy.lobes.fissures import Placed, moved_onto_image
+from lungtexture.anatomy.lobes.fissures import Placed, ending_at, moved_onto_image
 from lungtexture.anatomy.lobes.outline import Outline
 from lungtexture.anatomy.lobes.result import HORIZONTAL, LEAST_SEEN_PERCENT, LEFT_OBLIQUE, RIGHT_OBLIQUE, Fissure
 from lungtexture.anatomy.lobes.surface import Surface, tilted_axes
@@ -54,6 +54,8 @@ def divided_lung(outline: Outline, expected: dict[str, Surface], image: LungImag
         return DividedLung(outline, {LEFT_OBLIQUE: oblique})
     clearance_mm = oblique.surface.clearance(*outline.grid_mm)
     placed = _placed(expected[settings.HORIZONTAL], HORIZONTAL_TILT_DEGREES, image and image.above(clearance_mm))
+    if image:
+        placed = ending_at(placed, oblique.surface)
     horizontal = _found(outline, outline.mask & (clearance_mm > 0), placed)
     return DividedLung(outline, {RIGHT_OBLIQUE: oblique, HORIZONTAL: horizontal})
 
