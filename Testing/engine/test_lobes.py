@@ -23,7 +23,7 @@ from lungtexture.models.tasks import LOBE_TASK
 from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan, ScanInfo
 from lungtexture.scan.volume_files import write_nrrd
-from lungtexture.training.lobes import recipe
+from lungtexture.training.lobes import evaluate, recipe
 from lungtexture.training.lobes.cases import lungs_of
 
 VESSEL_SHARE = 0.04
@@ -208,6 +208,7 @@ def test_a_manifest_that_cannot_be_followed_is_refused(change, cause):
 
 def test_a_model_is_trained_further_and_scored_only_on_the_fold_left_out(tmp_path, monkeypatch, capsys, lungs, case):
     monkeypatch.setattr(recipe, "BATCH", 2)
+    monkeypatch.setattr(evaluate, "POINTS", 5)
     for name in ("a", "b"):
         write_nrrd(Scan(case[1][::2, ::2, ::2], lungs.affine * [2, 2, 2, 1]), tmp_path / f"{name}.lobes.nrrd")
     (tmp_path / "cases.csv").write_text("id,fold,source,licence\na,0,Ours,CC0\nb,1,Ours,CC0\n")

@@ -23,7 +23,7 @@ from lungtexture.training.metrics import DECIMALS, Figure, estimate, overlap
 
 SMALLEST_LOBE_ML = 50.0
 """A reference with a smaller lobe is of a fragment or a lobectomy."""
-POINTS = 25
+POINTS = 200
 """Drawn at random from each case's lungs, and given a lobe as a nodule would be."""
 FOUND_DICE = 0.7
 """With this overlap of the lobes beneath it, a fissure counts as found."""
