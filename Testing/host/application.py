@@ -15,7 +15,7 @@ import slicer
 from host import extensions, modules, mrml, scripted, views, widgets
 from host.signals import Emitter
 
-PANEL_WIDTH, PANEL_HEIGHT = 420, 710
+PANEL_WIDTH, PANEL_HEIGHT = 398, 710
 """What Slicer leaves a module on a screen of 1920 x 1080, between its help and the Data Probe."""
 
 

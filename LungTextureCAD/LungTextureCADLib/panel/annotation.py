@@ -1,10 +1,11 @@
 """The slice's label and its nodules in each axial view, in an actor of our own: Data Probe rewrites the corners."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import slicer
 import vtk
+from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError
 from lungtexture.export import wording
@@ -12,14 +13,28 @@ from lungtexture.patterns.classes import BY_KEY, NORMAL
 from lungtexture.patterns.result import PatternFigures, SliceReading
 from LungTextureCADLib.logic import Logic
 from LungTextureCADLib.scene import views
+from LungTextureCADLib.scene.noduleRecords import Nodule
+from LungTextureCADLib.scene.proposals import Proposal
 
 FONT_SIZE = 16
+MOST_DESCRIBED = 2
 
 
 def _patternLines(row: SliceReading, figures: PatternFigures) -> list[str]:
     lines = wording.slice_lines(row, figures.model)
     if any(wording.SIMULATED_MARK in line for line in lines):
         lines.append(wording.simulation_footnote(figures.model))
+    return lines
+
+
+def _noduleLines(nodules: Sequence[Nodule | Proposal]) -> list[str]:
+    """Many are only named, so that the text stays clear of the lungs."""
+    if len(nodules) <= MOST_DESCRIBED:
+        return wording.slice_nodule_lines((nodule.name, nodule.findings) for nodule in nodules)
+    lines = []
+    for kind, line in ((Nodule, _("Nodules: {names}")), (Proposal, _("Unread proposals: {names}"))):
+        if names := [nodule.name for nodule in nodules if isinstance(nodule, kind)]:
+            lines.append(line.format(names=", ".join(names)))
     return lines
 
 
@@ -79,8 +94,8 @@ class SliceAnnotations(slicer.util.VTKObservationMixin):
         if height is None:
             return None, []
         row = figures.slice_at(height) if figures else None
-        nodules = [(nodule.name, nodule.findings) for nodule in self._logic.nodulesOnSlice(volume, height)]
-        return row, [*(_patternLines(row, figures) if row and figures else ()), *wording.slice_nodule_lines(nodules)]
+        patterns = _patternLines(row, figures) if row and figures else []
+        return row, patterns + _noduleLines(self._logic.nodulesOnSlice(volume, height))
 
     def _actorIn(self, name: str, renderer: Any) -> Any:
         if name not in self._actors or self._actors[name][0] is not renderer:

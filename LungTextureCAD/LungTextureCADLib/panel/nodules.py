@@ -17,7 +17,7 @@ from LungTextureCADLib.scene.noduleRecords import Nodule
 from LungTextureCADLib.scene.proposals import Proposal
 
 VISIBLE_ROWS = 5
-VISIBLE_ROWS_OVER_A_FORM = 2
+VISIBLE_ROWS_OVER_A_FORM = 3
 
 
 class NoduleSection(Section):
