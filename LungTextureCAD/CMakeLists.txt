@@ -5,59 +5,103 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCAD.py
   LungTextureCADLib/__init__.py
   LungTextureCADLib/blocks.py
-  LungTextureCADLib/calls.py
+  LungTextureCADLib/calls/__init__.py
+  LungTextureCADLib/calls/base.py
+  LungTextureCADLib/calls/exports.py
+  LungTextureCADLib/calls/followUp.py
+  LungTextureCADLib/calls/guidelines.py
+  LungTextureCADLib/calls/nodules.py
+  LungTextureCADLib/calls/patterns.py
+  LungTextureCADLib/calls/proposals.py
+  LungTextureCADLib/calls/scans.py
+  LungTextureCADLib/calls/views.py
   LungTextureCADLib/database.py
   LungTextureCADLib/exports.py
   LungTextureCADLib/installer.py
   LungTextureCADLib/jobs.py
   LungTextureCADLib/logic.py
-  LungTextureCADLib/nodules.py
   LungTextureCADLib/panel/__init__.py
+  LungTextureCADLib/panel/advice.py
   LungTextureCADLib/panel/annotation.py
   LungTextureCADLib/panel/batch.py
   LungTextureCADLib/panel/chart.py
+  LungTextureCADLib/panel/cohort.py
   LungTextureCADLib/panel/core.py
   LungTextureCADLib/panel/corrections.py
+  LungTextureCADLib/panel/dialogs.py
   LungTextureCADLib/panel/export.py
   LungTextureCADLib/panel/guards.py
   LungTextureCADLib/panel/keys.py
   LungTextureCADLib/panel/marks.py
+  LungTextureCADLib/panel/noduleChanges.py
   LungTextureCADLib/panel/nodules.py
+  LungTextureCADLib/panel/notes.py
+  LungTextureCADLib/panel/overlay.py
   LungTextureCADLib/panel/panel.py
+  LungTextureCADLib/panel/patternChanges.py
   LungTextureCADLib/panel/patterns.py
+  LungTextureCADLib/panel/prior.py
+  LungTextureCADLib/panel/relabel.py
   LungTextureCADLib/panel/scan.py
   LungTextureCADLib/panel/section.py
   LungTextureCADLib/panel/settings.py
   LungTextureCADLib/panel/tasks.py
+  LungTextureCADLib/panel/widgets.py
+  LungTextureCADLib/printing.py
   LungTextureCADLib/samples.py
   LungTextureCADLib/scene/__init__.py
+  LungTextureCADLib/scene/analysis.py
+  LungTextureCADLib/scene/case.py
+  LungTextureCADLib/scene/comparisonRecords.py
+  LungTextureCADLib/scene/covering.py
+  LungTextureCADLib/scene/followUp.py
   LungTextureCADLib/scene/kinds.py
+  LungTextureCADLib/scene/linkedViews.py
   LungTextureCADLib/scene/lungs.py
   LungTextureCADLib/scene/markers.py
+  LungTextureCADLib/scene/markups.py
   LungTextureCADLib/scene/nodes.py
   LungTextureCADLib/scene/noduleRecords.py
   LungTextureCADLib/scene/nodules.py
   LungTextureCADLib/scene/origin.py
   LungTextureCADLib/scene/overlap.py
   LungTextureCADLib/scene/overlay.py
+  LungTextureCADLib/scene/patternRecords.py
   LungTextureCADLib/scene/patterns.py
+  LungTextureCADLib/scene/picking.py
+  LungTextureCADLib/scene/places.py
   LungTextureCADLib/scene/pose.py
+  LungTextureCADLib/scene/preferences.py
+  LungTextureCADLib/scene/preview.py
+  LungTextureCADLib/scene/proposals.py
   LungTextureCADLib/scene/reading.py
+  LungTextureCADLib/scene/readingRecord.py
   LungTextureCADLib/scene/records.py
+  LungTextureCADLib/scene/relabelling.py
+  LungTextureCADLib/scene/roles.py
   LungTextureCADLib/scene/segments.py
   LungTextureCADLib/scene/shelf.py
+  LungTextureCADLib/scene/sideBySide.py
+  LungTextureCADLib/scene/signs.py
+  LungTextureCADLib/scene/snapshots.py
+  LungTextureCADLib/scene/surfaces.py
   LungTextureCADLib/scene/terminology.py
+  LungTextureCADLib/scene/tree.py
   LungTextureCADLib/scene/views.py
   LungTextureCADLib/scene/volumes.py
   LungTextureCADLib/scene/workspace.py
   LungTextureCADLib/selftests.py
+  LungTextureCADLib/state.py
   LungTextureCADLib/worker/__init__.py
   LungTextureCADLib/worker/client.py
+  LungTextureCADLib/worker/comparing.py
   LungTextureCADLib/worker/engines.py
+  LungTextureCADLib/worker/exporting.py
   LungTextureCADLib/worker/launch.py
   LungTextureCADLib/worker/main.py
   LungTextureCADLib/worker/orders.py
   LungTextureCADLib/worker/protocol.py
+  LungTextureCADLib/worker/readings.py
   LungTextureCADLib/worker/runner.py
   LungTextureCADLib/worker/server.py
   LungTextureCADLib/worker/services.py
@@ -71,8 +115,21 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/anatomy/couch.py
   lungtexture/anatomy/coverage.py
   lungtexture/anatomy/lobes/__init__.py
+  lungtexture/anatomy/lobes/analysis.py
+  lungtexture/anatomy/lobes/band.py
+  lungtexture/anatomy/lobes/drawing.py
+  lungtexture/anatomy/lobes/filling.py
+  lungtexture/anatomy/lobes/fissures.py
+  lungtexture/anatomy/lobes/fitting.py
+  lungtexture/anatomy/lobes/limits.py
   lungtexture/anatomy/lobes/locating.py
+  lungtexture/anatomy/lobes/lung.py
+  lungtexture/anatomy/lobes/outline.py
   lungtexture/anatomy/lobes/result.py
+  lungtexture/anatomy/lobes/settings.py
+  lungtexture/anatomy/lobes/shape.py
+  lungtexture/anatomy/lobes/sheets.py
+  lungtexture/anatomy/lobes/surface.py
   lungtexture/anatomy/midline.py
   lungtexture/anatomy/plausibility.py
   lungtexture/anatomy/quality.py
@@ -81,9 +138,13 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/batch/__init__.py
   lungtexture/batch/cluster.py
   lungtexture/batch/cohort.py
+  lungtexture/batch/distributions.py
   lungtexture/batch/earlier.py
   lungtexture/batch/jobs.py
   lungtexture/batch/local.py
+  lungtexture/batch/page.py
+  lungtexture/batch/patients.py
+  lungtexture/batch/rows.py
   lungtexture/batch/run.py
   lungtexture/case_table.py
   lungtexture/cli.py
@@ -92,43 +153,77 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/commands/batch.py
   lungtexture/commands/common.py
   lungtexture/commands/nodules.py
+  lungtexture/commands/notes.py
+  lungtexture/commands/prior.py
   lungtexture/engine.py
   lungtexture/environment.py
   lungtexture/errors.py
   lungtexture/export/__init__.py
   lungtexture/export/cautions.py
+  lungtexture/export/change_pictures.py
+  lungtexture/export/change_rows.py
   lungtexture/export/change_wording.py
   lungtexture/export/codes.py
+  lungtexture/export/corrected.py
   lungtexture/export/dicom.py
+  lungtexture/export/dicom_entries.py
+  lungtexture/export/dicom_lungs.py
+  lungtexture/export/dicom_nodules.py
   lungtexture/export/dicom_seg.py
   lungtexture/export/dicom_source.py
   lungtexture/export/dicom_sr.py
+  lungtexture/export/extents.py
   lungtexture/export/extras.py
   lungtexture/export/findings.py
+  lungtexture/export/first_release.py
   lungtexture/export/folders.py
+  lungtexture/export/ild_text.py
+  lungtexture/export/markup.py
+  lungtexture/export/nodule_list.py
+  lungtexture/export/nodule_text.py
   lungtexture/export/nodule_wording.py
   lungtexture/export/ownership.py
+  lungtexture/export/pages.py
+  lungtexture/export/pattern_changes.py
+  lungtexture/export/pattern_text.py
   lungtexture/export/pictures.py
   lungtexture/export/poster.py
   lungtexture/export/prose.py
+  lungtexture/export/reading_file.py
   lungtexture/export/report.py
+  lungtexture/export/report_pictures.py
+  lungtexture/export/report_tables.py
   lungtexture/export/results.py
   lungtexture/export/rows.py
+  lungtexture/export/saved.py
+  lungtexture/export/slice_table.py
+  lungtexture/export/summary_content.py
   lungtexture/export/summary_file.py
   lungtexture/export/tables.py
+  lungtexture/export/thumbnail.py
+  lungtexture/export/totals.py
   lungtexture/export/training_case.py
+  lungtexture/export/urgency.py
   lungtexture/export/wording.py
   lungtexture/files.py
   lungtexture/follow_up/__init__.py
+  lungtexture/follow_up/analysis.py
   lungtexture/follow_up/changes.py
   lungtexture/follow_up/checks.py
   lungtexture/follow_up/comparison.py
+  lungtexture/follow_up/images.py
+  lungtexture/follow_up/lattice.py
+  lungtexture/follow_up/looking.py
   lungtexture/follow_up/match.py
+  lungtexture/follow_up/matching.py
   lungtexture/follow_up/new_disease.py
   lungtexture/follow_up/patterns.py
+  lungtexture/follow_up/registering.py
   lungtexture/follow_up/registration.py
+  lungtexture/follow_up/sites.py
   lungtexture/follow_up/study.py
   lungtexture/follow_up/technique.py
+  lungtexture/follow_up/volumetry.py
   lungtexture/i18n.py
   lungtexture/measurement/__init__.py
   lungtexture/measurement/corrections.py
@@ -149,11 +244,13 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/nodules/brock.py
   lungtexture/nodules/calcium.py
   lungtexture/nodules/cavity.py
+  lungtexture/nodules/cells.py
   lungtexture/nodules/classes.py
   lungtexture/nodules/clicks.py
   lungtexture/nodules/course.py
   lungtexture/nodules/cube.py
   lungtexture/nodules/fleischner.py
+  lungtexture/nodules/given.py
   lungtexture/nodules/guidelines.py
   lungtexture/nodules/identity.py
   lungtexture/nodules/looks.py
@@ -165,7 +262,11 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/nodules/planes.py
   lungtexture/nodules/result.py
   lungtexture/nodules/search/__init__.py
+  lungtexture/nodules/search/analysis.py
+  lungtexture/nodules/search/passes.py
   lungtexture/nodules/search/result.py
+  lungtexture/nodules/search/settings.py
+  lungtexture/nodules/search/volumes.py
   lungtexture/nodules/sections.py
   lungtexture/nodules/suggestion.py
   lungtexture/patterns/__init__.py
@@ -183,7 +284,9 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/patterns/slice_classifier.py
   lungtexture/patterns/slice_labels.py
   lungtexture/patterns/smoothing.py
+  lungtexture/patterns/uip.py
   lungtexture/reading/__init__.py
+  lungtexture/reading/marking.py
   lungtexture/reading/notes.py
   lungtexture/reading/points.py
   lungtexture/reading/proposals.py
@@ -212,22 +315,38 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/scan/volume_headers.py
   lungtexture/simulation/__init__.py
   lungtexture/simulation/anatomy.py
+  lungtexture/simulation/breathing.py
   lungtexture/simulation/canvas.py
   lungtexture/simulation/destruction.py
   lungtexture/simulation/diseases.py
   lungtexture/simulation/emphysema.py
   lungtexture/simulation/fibrosis.py
   lungtexture/simulation/fields.py
+  lungtexture/simulation/follow_up_phantom.py
   lungtexture/simulation/harmless.py
   lungtexture/simulation/lesions.py
   lungtexture/simulation/micronodules.py
   lungtexture/simulation/opacities.py
+  lungtexture/simulation/painted_nodules.py
   lungtexture/simulation/phantom.py
+  lungtexture/simulation/rescan.py
   lungtexture/simulation/textures.py
   lungtexture/training/__init__.py
   lungtexture/training/commands.py
   lungtexture/training/evidence.py
   lungtexture/training/fitting.py
+  lungtexture/training/follow_up/__init__.py
+  lungtexture/training/follow_up/commands.py
+  lungtexture/training/follow_up/evaluate.py
+  lungtexture/training/follow_up/scores.py
+  lungtexture/training/follow_up/trials.py
+  lungtexture/training/lobes/__init__.py
+  lungtexture/training/lobes/cases.py
+  lungtexture/training/lobes/commands.py
+  lungtexture/training/lobes/evaluate.py
+  lungtexture/training/lobes/network.py
+  lungtexture/training/lobes/recipe.py
+  lungtexture/training/lobes/samples.py
   lungtexture/training/metrics.py
   lungtexture/training/muon.py
   lungtexture/training/nodules/__init__.py
@@ -283,25 +402,50 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/training/patterns/slices.py
   lungtexture/training/patterns/steadiness.py
   lungtexture/training/provenance.py
+  lungtexture/training/search/__init__.py
+  lungtexture/training/search/augment.py
+  lungtexture/training/search/commands.py
+  lungtexture/training/search/evaluate.py
+  lungtexture/training/search/fit_finder.py
+  lungtexture/training/search/fit_judge.py
+  lungtexture/training/search/froc.py
+  lungtexture/training/search/hosts.py
+  lungtexture/training/search/lesions.py
+  lungtexture/training/search/network.py
+  lungtexture/training/search/planting.py
+  lungtexture/training/search/runs.py
+  lungtexture/training/search/sources.py
+  lungtexture/training/search/stock.py
+  lungtexture/training/search/threshold.py
+  lungtexture/training/search/trials.py
   )
 
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/LungPhantom.png
   Resources/Icons/LungTextureCAD.png
   Resources/Terminology/LungTextureCAD.term.json
+  Resources/UI/Compare.ui
   Resources/UI/LungTextureCAD.ui
   Resources/UI/More.ui
   Resources/UI/Nodules.ui
   Resources/UI/Patterns.ui
   Resources/UI/Report.ui
+  lungtexture/batch/page.css
+  lungtexture/batch/page.html
+  lungtexture/batch/page.js
+  lungtexture/models/bundled/lobes.json
+  lungtexture/models/bundled/lobes.pt
   lungtexture/models/bundled/nodule-paper.json
   lungtexture/models/bundled/nodule-paper.pt
   lungtexture/models/bundled/nodules.json
   lungtexture/models/bundled/nodules.pt
   lungtexture/models/bundled/patterns.json
   lungtexture/models/bundled/patterns.pt
+  lungtexture/models/bundled/search.json
+  lungtexture/models/bundled/search.pt
   lungtexture/training/patterns/findings.csv
   lungtexture/training/patterns/masses.csv
+  lungtexture/training/search/findings.csv
   )
 
 slicerMacroBuildScriptedModule(
