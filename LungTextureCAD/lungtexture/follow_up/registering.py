@@ -64,7 +64,7 @@ def _lungs_of_both(lungs: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np
     """Without a lung that one scan lacks, after surgery or collapse. The other would be stretched over its place."""
     samples = lungs[_THINNED], prior[_THINNED]
     for side in SIDE_VALUES.values():
-        shares = [np.count_nonzero(sample == side) / max(np.count_nonzero(sample), 1) for sample in samples]
+        shares = [np.count_nonzero(sample == side) / (np.count_nonzero(sample) or 1) for sample in samples]
         if min(shares) < _LOST_SHARE and max(shares) > _KEPT_SHARE:
             return (lungs > 0) & (lungs != side), (prior > 0) & (prior != side)
     return lungs, prior
