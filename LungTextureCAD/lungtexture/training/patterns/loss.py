@@ -17,6 +17,8 @@ TAGGED_SHARE = 0.12
 """A slice's tag is taken to hold for this share of its lung: the part that looks most like the pattern."""
 LUNG_WEIGHT = 2.0
 SIDE_WEIGHT = 0.3
+HONEYCOMB_WEIGHT = 0.25
+"""Fibrosis is a small part of all lung, so the likelihood alone says little about its two kinds."""
 OVERLAP_WEIGHT = 0.5
 OVERLAPS = (
     bits.EMPHYSEMA,
@@ -28,6 +30,8 @@ OVERLAPS = (
     bits.MICRONODULES,
 )
 OVERLAP_SMOOTHING_PIXELS = 150
+FEW_FIBROTIC_PIXELS = 500
+"""A step with less fibrosis than this teaches less about honeycombing."""
 LEAST_PROBABILITY = 1e-6
 PATTERN_BITS = (1, 8)
 """The first, and the one past the last."""
@@ -54,6 +58,7 @@ def segmenter_loss(parts: Sequence[Answered]) -> torch.Tensor:
 
     loss = LUNG_WEIGHT * _lung_loss(parts)
     loss = loss + SIDE_WEIGHT * _side_loss(logits, allowed, sides)
+    loss = loss + HONEYCOMB_WEIGHT * _honeycomb_loss(logits, allowed)
 
     patterns = allowed & bits.ANY_PATTERN
     labelled = (patterns != 0) & (patterns != bits.ANY_PATTERN)
@@ -86,6 +91,14 @@ def _side_loss(logits: torch.Tensor, allowed: torch.Tensor, sides: torch.Tensor)
     errors = functional.binary_cross_entropy_with_logits(logits[:, LEFT], is_left, reduction="none")
     inside = allowed & bits.OUTSIDE == 0
     return _mean(errors, inside & (sides > 0))
+
+
+def _honeycomb_loss(logits: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
+    patterns = allowed & bits.ANY_PATTERN
+    cystic = patterns == bits.HONEYCOMBING
+    known = cystic | (patterns == bits.RETICULATION)
+    errors = functional.binary_cross_entropy_with_logits(logits[:, HONEYCOMB], cystic.float(), reduction="none")
+    return (errors * known).sum() / (known.sum() + FEW_FIBROTIC_PIXELS)
 
 
 def _probabilities(logits: torch.Tensor) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """An endless stream of training slices with simulated and grafted disease. Numbers are set by eye."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -62,7 +63,10 @@ MOST_DOUBT_IN_NORMAL_SHARE = 0.1
 SEEDS_PER_RUN = 64
 FIRST_VARIANT = 1000
 """The texture tiles before it are left to evaluation."""
-VARIANTS_PER_PAINTER = 10
+VARIANTS_PER_PAINTER = 1000
+VARIANTS_AT_A_TIME = 10
+SLICES_PER_VARIANT = 300
+"""A tile takes as long to make as several slices, so the ones in use are replaced slowly."""
 
 Example = dict[str, np.ndarray]
 
@@ -107,9 +111,9 @@ class Painter(torch.utils.data.IterableDataset[Example]):
         worker = torch.utils.data.get_worker_info()
         seed = self._seed * SEEDS_PER_RUN + (worker.id if worker else 0)
         rng = np.random.default_rng(seed)
-        first_variant = FIRST_VARIANT + seed * VARIANTS_PER_PAINTER
-        variants = range(first_variant, first_variant + VARIANTS_PER_PAINTER)
-        while True:
+        for number in itertools.count():
+            oldest = FIRST_VARIANT + seed * VARIANTS_PER_PAINTER + number // SLICES_PER_VARIANT
+            variants = range(oldest, oldest + VARIANTS_AT_A_TIME)
             scan = self._scans[rng.choice(len(self._scans), p=self._weights)]
             index = int(rng.integers(len(scan.slices.hu)))
             made = example(scan, index)
