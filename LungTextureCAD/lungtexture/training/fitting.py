@@ -11,6 +11,7 @@ import torch
 
 from lungtexture.errors import LungTextureError
 from lungtexture.files import write_atomically
+from lungtexture.models.runtime import Device, fast_dtype
 
 log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 60
@@ -69,6 +70,11 @@ def fit(
                 torch.save((network.state_dict(), optimizer.state_dict(), step, spent), temporary)
             saved = spent
     budget.checkpoint.unlink(missing_ok=True)
+
+
+def in_16_bits(device: str) -> torch.autocast:
+    """Where the hardware computes them natively."""
+    return torch.autocast(device, torch.bfloat16, enabled=fast_dtype(Device(device, device)) != torch.float32)
 
 
 def unlike_the_recipe(model: Path) -> LungTextureError:

@@ -10,13 +10,15 @@ from torch import Tensor
 
 from lungtexture.models.runtime import to_tensor
 from lungtexture.nodules.cube import CUBE_MIDDLE, CUBE_SPACING_MM, CUBE_VOXELS, windowed
+from lungtexture.nodules.looks import WIDE_ZOOM
+from lungtexture.scan.crops import bounding_box
 from lungtexture.training.nodules.cases import BACKGROUND, CACHE_PIXELS, NoduleCase
 from lungtexture.training.nodules.sites import CLEAR, HILUM, VESSEL, WALL, local_sites, pick
 
 _AXES = 3
 _THIN_MM = 1.3
 
-# Clicks on nodules. Those that more readers saw are surer, and subsolid ones are rare.
+# Clicks on nodules. Those that more readers saw are surer, subsolid ones are rare, and large ones rare and varied.
 _CLICKS = 64
 _VOXELS_PER_CENTRAL = 20
 _FEWEST_CENTRAL = 2
@@ -24,6 +26,9 @@ _CLICK_SCATTER_VOXELS = (0, 0.6, 0.6)
 _MOST_READERS = 4
 _SUBSOLID_BELOW_SCORE = 4
 _SUBSOLID_WEIGHT = 1.6
+_USUAL_WIDTH_MM, _MOST_SIZE_WEIGHT = 10, 6
+_WIDE_FROM_MM, _WIDE_CHANCE = 30, 0.3
+"""So wide a nodule is sometimes shown as the cube for a mass shows it."""
 
 # Clicks elsewhere
 _NEGATIVE_SHARES = {CLEAR: 0.14, VESSEL: 0.46, HILUM: 0.24, WALL: 0.16}
@@ -87,6 +92,7 @@ class Bank:
         self._depths = self._column([len(case.outline) for case in cases])
         self.spacings = self._column([case.scan.spacing for case in cases])
         self.scores = self._column([case.score if case.scores else 0 for case in cases])
+        self._widths_mm = self._column([_width_mm(case) for case in cases])
         self.lung_levels = self._column([_lung_level(case) for case in cases])
         self.steps_mm = (torch.arange(CUBE_VOXELS, device=device) - CUBE_MIDDLE) * CUBE_SPACING_MM
 
@@ -134,6 +140,12 @@ class Bank:
         mirrors = torch.randint(2, (count, 1, _AXES), device=device) * 2 - 1
         log_zooms = zoom * (2 * torch.rand(count, 1, 1, device=device) - 1)
         return turns * mirrors * log_zooms.exp()
+
+    def widenings(self, clicks: Tensor) -> Tensor:
+        """Factors for `turns` that show some of the masses at half their size."""
+        masses = self._widths_mm[clicks[:, 0].long()] >= _WIDE_FROM_MM
+        widened = masses & (torch.rand(len(clicks), device=self.device) < _WIDE_CHANCE)
+        return torch.where(widened, WIDE_ZOOM, 1)[:, None, None]
 
     def middles(self, numbers: list[int]) -> Tensor:
         """For these cases, a click on the outline's voxel nearest to its centre of mass."""
@@ -193,7 +205,16 @@ def _nodule_weight(case: NoduleCase) -> float:
     weight = math.sqrt(min(len(case.scores), _MOST_READERS))
     if case.score < _SUBSOLID_BELOW_SCORE:
         weight *= _SUBSOLID_WEIGHT
-    return weight
+    areas = (_width_mm(case) / _USUAL_WIDTH_MM) ** 2
+    return weight * min(max(areas, 1), _MOST_SIZE_WEIGHT)
+
+
+def _width_mm(case: NoduleCase) -> float:
+    """The mean side of the axial box around a nodule."""
+    if case.kind == BACKGROUND:
+        return 0.0
+    _, rows, columns = bounding_box(case.outline)
+    return float(np.mean(case.scan.spacing[:2] * (columns.stop - columns.start, rows.stop - rows.start)))
 
 
 def _away_from_edges(case: NoduleCase) -> np.ndarray:

@@ -15,7 +15,7 @@ from lungtexture.nodules.cube import EQUAL_WEIGHTS, SPICULATED, Cube, cube_of
 from lungtexture.training.fitting import Budget, unlike_the_recipe
 from lungtexture.training.nodules.bank import Bank
 from lungtexture.training.nodules.cases import NODULE, NoduleCase, texture_class
-from lungtexture.training.nodules.fit_outliner import GENTLE_STEPS, STEPS, fit_outliner
+from lungtexture.training.nodules.fit_outliner import ANEW, GENTLE, ONWARD, fit_outliner
 from lungtexture.training.nodules.fit_texture import SECTION_STEPS, adapt_head, fit_head, fit_sections
 from lungtexture.training.nodules.network import NoduleNetwork, Outliner
 from lungtexture.training.nodules.samples import Sampler
@@ -42,6 +42,7 @@ class Settings:
     seed: int = 0
     record: TrainingRun | None = None
     keep_outliner: bool = False
+    keep_head: bool = False
     imagenet: Path | None = None
     work: Path | None = None
 
@@ -77,10 +78,15 @@ def train(cases: list[NoduleCase], settings: Settings) -> None:
     sections = _first_sections(start, settings)
     few = sum(case.kind == NODULE for case in cases) < _PLENTY
     gentle = few and start.manifest is not None
+    if settings.keep_head and start.head is None:
+        raise LungTextureError("There is no texture head to keep. Give --start-from a standard model with --keep-head.")
     if not settings.keep_outliner:
         sampler = Sampler(Bank(cases, settings.device), np.random.default_rng(settings.seed))
-        steps = settings.steps or (GENTLE_STEPS if gentle else STEPS)
-        fit_outliner(start.outliner, sampler, settings.budget(steps, "outliner"), gentle)
+        pace = ANEW if start.manifest is None else GENTLE if few else ONWARD
+        fit_outliner(start.outliner, sampler, settings.budget(settings.steps or pace.steps, "outliner"), pace)
+    if settings.keep_head:
+        save(_with_old_head(start), cases, start, settings)
+        return
     adapting = gentle and start.head is not None and not settings.keep_outliner
     work = settings.work if settings.keep_outliner else None
     views = collect_views(cases, start.outliner, settings.device, not adapting, work)
@@ -144,8 +150,13 @@ def _first_sections(start: Start, settings: Settings) -> SectionNetwork:
 
 
 def _adapted(start: Start, views: Views) -> Trained:
-    assert start.head and start.manifest
+    assert start.head
     adapt_head(start.head.to(views.features.device), views)
+    return _with_old_head(start)
+
+
+def _with_old_head(start: Start) -> Trained:
+    assert start.head and start.manifest
     network = NoduleNetwork(start.outliner, start.head, start.outline_level)
     return Trained(network, class_weights=cube_of(start.manifest).class_weights, taught=tuple(start.manifest.classes))
 

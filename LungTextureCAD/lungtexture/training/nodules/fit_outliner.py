@@ -1,17 +1,30 @@
 """Training the outliner."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from lungtexture.training.fitting import Budget, fit
+from lungtexture.training.fitting import Budget, fit, in_16_bits
 from lungtexture.training.nodules.network import Outliner
 from lungtexture.training.nodules.samples import Sampler, Samples
 
-STEPS, GENTLE_STEPS = 12_000, 100
+
+@dataclass(frozen=True)
+class Pace:
+    """A trained outliner keeps its batch statistics, which small batches would spoil."""
+
+    steps: int
+    rate: float
+    trained: bool
+
+
+ANEW = Pace(12_000, 3e-3, trained=False)
+ONWARD = Pace(1_200, 4e-4, trained=True)
+GENTLE = Pace(100, 5e-5, trained=True)
 _VOXELS = (1, 2, 3)
-_BATCH = {"cpu": 6, "cuda": 32}
-_RATE, _GENTLE_RATE = 3e-3, 5e-5
+_BATCH = {"cpu": 8, "cuda": 32}
 _BETAS, _WEIGHT_DECAY = (0.9, 0.98), 0.05
 _VOXELWISE_WEIGHT, _CORE_WEIGHT, _PRESENCE_WEIGHT = 0.3, 0.6, 1.2
 """In the loss, beside the outline's Dice."""
@@ -20,20 +33,19 @@ _OUTLINE_FLOOR_VOXELS, _CORE_FLOOR_VOXELS, _CORE_FLOOR_SHARE = 100, 20, 0.15
 """Errors are divided by the size of what is to be drawn plus these, so that a speck does not rule a batch."""
 
 
-def fit_outliner(outliner: Outliner, sampler: Sampler, budget: Budget, gentle: bool) -> None:
-    """Gentle training has a small rate, and leaves the batch statistics as they are."""
+def fit_outliner(outliner: Outliner, sampler: Sampler, budget: Budget, pace: Pace) -> None:
     device = sampler.bank.device
-    outliner.to(device, memory_format=torch.channels_last_3d).train(not gentle)  # type: ignore[call-overload]
+    outliner.to(device, memory_format=torch.channels_last_3d).train(not pace.trained)  # type: ignore[call-overload]
     batches = sampler.batches(_BATCH[device])
 
     def step_loss() -> Tensor:
         samples = next(batches)
-        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+        with in_16_bits(device):
             maps, presence = outliner(samples.cubes[:, None])
         return _loss(maps.float(), presence.float(), samples)
 
-    rate = _GENTLE_RATE if gentle else _RATE
-    fit(outliner, torch.optim.AdamW(outliner.parameters(), rate, _BETAS, weight_decay=_WEIGHT_DECAY), step_loss, budget)
+    optimizer = torch.optim.AdamW(outliner.parameters(), pace.rate, _BETAS, weight_decay=_WEIGHT_DECAY)
+    fit(outliner, optimizer, step_loss, budget)
 
 
 def _loss(maps: Tensor, presence: Tensor, samples: Samples) -> Tensor:

@@ -81,6 +81,9 @@ _LOBE_PER_RADIUS = (0, 0.12)
 _RIPPLE_KNOTS = 16
 _RIPPLE_MM = (0, 0.9)
 _FULL_RIPPLE_FROM_RADIUS_MM = 5
+_SECOND_LOBE_PER_RADIUS = (0.6, 1.4)
+_LOBES_APART = (0.5, 0.8)
+"""Of the sum of their radii, so that they always join."""
 
 
 @dataclass(frozen=True)
@@ -125,14 +128,20 @@ def _halo(cubes: Tensor, outline: Tensor, thickness_mm: Tensor) -> Tensor:
     return torch.maximum(halo, past_ends).clamp(max=1)
 
 
-def simulated(bank: Bank, thickness_mm: Tensor, radius_mm: Tensor, away_mm: Tensor) -> Lesions:
-    """Lobulated non-solid, part-solid and solid nodules, some with a cavity, centred so far from the cube's middle."""
+def simulated(bank: Bank, thickness_mm: Tensor, radius_mm: Tensor, away_mm: Tensor, lobed: float = 0.0) -> Lesions:
+    """Lobulated non-solid, part-solid and solid nodules, some with a cavity, centred so far from the cube's middle.
+
+    The share `lobed` has a second lobe, which may be the larger.
+    """
     like = thickness_mm
     score = _scores(radius_mm)
     solid = score == _SOLID
     part_solid = score == _PART_SOLID
     centre = _directions(like) * away_mm[:, None]
     distance = _distances(bank, centre, radius_mm)
+    if lobed:
+        with_lobe = torch.minimum(distance, _second_lobe(bank, centre, radius_mm))
+        distance = torch.where(each(chance(like, lobed)), with_lobe, distance)
     edge_mm = torch.where(solid, uniform(like, *_SOLID_EDGE_MM), uniform(like, *_SUBSOLID_EDGE_MM))
     body = torch.sigmoid((1 - distance) * each(2 * radius_mm / edge_mm))
     core = torch.where(each(part_solid), _core(bank, centre, radius_mm) * body, 0)
@@ -157,6 +166,12 @@ def _scores(radius_mm: Tensor) -> Tensor:
     too_large = radius_mm > _LARGEST_SUBSOLID_RADIUS_MM
     too_small = (score == _PART_SOLID) & (radius_mm < _SMALLEST_PART_SOLID_RADIUS_MM)
     return torch.where(too_large | too_small, _SOLID, score)
+
+
+def _second_lobe(bank: Bank, centre: Tensor, radius_mm: Tensor) -> Tensor:
+    lobe_mm = radius_mm * uniform(centre, *_SECOND_LOBE_PER_RADIUS)
+    apart_mm = (radius_mm + lobe_mm) * uniform(centre, *_LOBES_APART)
+    return _distances(bank, centre + _directions(centre) * apart_mm[:, None], lobe_mm)
 
 
 def _core(bank: Bank, centre: Tensor, radius_mm: Tensor) -> Tensor:

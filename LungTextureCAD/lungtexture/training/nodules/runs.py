@@ -27,7 +27,7 @@ _RECIPE = 1
 
 
 def train_nodules(arguments: Namespace) -> None:
-    options = {name: getattr(arguments, name) for name in ("minutes", "keep_outliner", "imagenet", "work")}
+    options = {name: getattr(arguments, name) for name in ("minutes", "keep_outliner", "keep_head", "imagenet", "work")}
     settings = replace(_settings(arguments), **options)
     train(_cases(arguments), settings)
 

@@ -29,11 +29,11 @@ _ECHO_AFTER = 8
 _UNKNOWN = -1.0
 
 # The shares of a batch
-_THIN_SHARE = 0.26
-_WHOLE_SHARE = 0.08
-_TRANSPLANTED_SHARE = 0.18
-_SIMULATED_SHARE = 0.16
-_WHOLE_NEGATIVE_SHARE = 0.25
+_THIN_SHARE = 0.33
+_WHOLE_SHARE = 0.06
+_TRANSPLANTED_SHARE = 0.19
+_SIMULATED_SHARE = 0.12
+_WHOLE_NEGATIVE_SHARE = 0.23
 _THIN_NEGATIVE_SHARE = 0.07
 
 _LOG_ZOOM = 0.22
@@ -41,6 +41,7 @@ _TUMBLE_CHANCE = 0.25
 _RADIUS_MM = (2, 23)
 _OFF_CENTRE_CHANCE = 0.6
 _MOST_RADII_OFF_CENTRE = 0.9
+_LOBED_CHANCE = 0.5
 
 _CUBES_PER_NEIGHBOUR = 7
 _NEIGHBOUR_RADIUS_MM = (2, 8)
@@ -95,7 +96,7 @@ class Sampler:
             (_THIN_SHARE, [pools.thin], lambda count: self._real(pools.thin, count)),
             (_WHOLE_SHARE, [pools.whole], lambda count: self._real(pools.whole, count)),
             (_TRANSPLANTED_SHARE, [pools.thin, pools.lung], self._transplanted),
-            (_SIMULATED_SHARE, [pools.lung], self.simulated),
+            (_SIMULATED_SHARE, [pools.lung], lambda count: self.simulated(count, lobed=_LOBED_CHANCE)),
             (_WHOLE_NEGATIVE_SHARE, [pools.whole_negative], lambda count: self._negative(pools.whole_negative, count)),
             (_THIN_NEGATIVE_SHARE, [pools.thin_negative], lambda count: self._negative(pools.thin_negative, count)),
         )
@@ -107,19 +108,23 @@ class Sampler:
         return _scanned_again(samples)
 
     def simulated(
-        self, count: int, radius_mm: tuple[float, float] = _RADIUS_MM, off_centre: float = _MOST_RADII_OFF_CENTRE
+        self,
+        count: int,
+        radius_mm: tuple[float, float] = _RADIUS_MM,
+        off_centre: float = _MOST_RADII_OFF_CENTRE,
+        lobed: float = 0.0,
     ) -> Samples:
         cubes, thickness_mm = self._surroundings(self.pools.lung, count)
         radius = radii_mm(cubes, *radius_mm)
         away_mm = sometimes(radius * uniform(cubes, 0, off_centre), _OFF_CENTRE_CHANCE)
-        lesions = simulated(self.bank, thickness_mm, radius, away_mm)
+        lesions = simulated(self.bank, thickness_mm, radius, away_mm, lobed)
         cubes, outline = paste(cubes, lesions)
         return Samples(cubes, outline, torch.minimum(lesions.core, outline), lesions.score, thickness_mm)
 
     def _real(self, pool: Pool, count: int) -> Samples:
         clicks = pool.draw(count)
         case = clicks[:, 0].long()
-        cubes, outline = self._cut(clicks)
+        cubes, outline = self._cut(clicks, self.bank.widenings(clicks))
         score = self.bank.scores[case]
         return Samples(cubes, outline, _likely_core(cubes, score), score, self.bank.spacings[case, 2])
 
@@ -139,8 +144,8 @@ class Sampler:
         cubes, _ = self._cut(clicks)
         return cubes, self.bank.spacings[clicks[:, 0].long(), 2]
 
-    def _cut(self, clicks: Tensor) -> tuple[Tensor, Tensor]:
-        return self.bank.cut(clicks, self.bank.turns(clicks, zoom=_LOG_ZOOM, tumble=_TUMBLE_CHANCE))
+    def _cut(self, clicks: Tensor, widenings: Tensor | int = 1) -> tuple[Tensor, Tensor]:
+        return self.bank.cut(clicks, self.bank.turns(clicks, zoom=_LOG_ZOOM, tumble=_TUMBLE_CHANCE) * widenings)
 
     def _add_neighbours(self, samples: Samples) -> None:
         """Put a second nodule near the click in some cubes, where it touches neither the click nor the first."""
