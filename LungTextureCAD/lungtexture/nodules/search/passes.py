@@ -19,6 +19,8 @@ LUNG_MARGIN_MM = 6.0
 """A nodule on the pleura may lie so far outside the lungs' map, and a mass by its radius more."""
 DIAMETERS_MM = (3.0, 100.0)
 _LEAST_APART_MM = 4.0
+_PADDING_VOXELS = np.array([CELL_VOXELS, 0, 0])
+"""The finder knows a scan's end by what lies beyond it."""
 _VOXELS_IN_NODULE = 13
 """A larger candidate is shown with larger voxels."""
 _JUDGED_AT_ONCE = 32
@@ -76,14 +78,15 @@ def peaks(
     volume: Volume, level: int, network: Network, settings: SearchSettings, least_logit: float = LEAST_LOGIT
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The places, diameters and logits of the cells that outscore their six neighbours."""
-    padding = [(0, -count % BLOCK_MULTIPLE) for count in volume.values.shape]
+    sides = zip(_PADDING_VOXELS, volume.values.shape, strict=True)
+    padding = [(before, before + -(count + 2 * before) % BLOCK_MULTIPLE) for before, count in sides]
     block = to_tensor(np.pad(volume.values, padding, constant_values=BEYOND_HU)).float()[None, None]
     maps = to_array(network(block, torch.eye(LEVELS)[level : level + 1], *_no_patches(settings))[0][0].float())
     highest = ndimage.maximum_filter(maps[0], footprint=ndimage.generate_binary_structure(3, 1))
     cells = np.argwhere((maps[0] == highest) & (maps[0] > least_logit))
     answers = maps[:, *cells.T].T.astype(float)
     cell_mm = CELL_VOXELS * volume.steps_mm
-    places = volume.corner + (cells + 0.5 + answers[:, 1:4]) * cell_mm
+    places = volume.corner - _PADDING_VOXELS * volume.steps_mm + (cells + 0.5 + answers[:, 1:4]) * cell_mm
     return places, (np.exp(answers[:, 4]) * cell_mm[0]).clip(*DIAMETERS_MM), answers[:, 0]
 
 

@@ -6,14 +6,16 @@ from numpy.random import Generator
 from lungtexture.nodules.search.volumes import BEYOND_HU, Volume
 from lungtexture.simulation.canvas import AIR_HU, TISSUE_HU
 
-_ZOOM_SPREAD, _STRETCH_SPREAD = 0.08, 0.05
+_ZOOM_SPREAD, _STRETCH_SPREAD = 0.1, 0.06
 _DENSER_SHARE = (-0.06, 0.16)
 _CONTRAST = (0.4, 1.8)
 """Of what is denser than tissue: bone, and vessels with or without contrast medium."""
 _OFFSET_HU = 15
 _NOISE_CHANCE, _MOST_NOISE_HU, _NOISE_VOXELS = 0.4, 70, 400_000
 _FEWEST_SLICES = 3
-_SLAB_MM = (0.0, 12.0)
+_SLAB_MM, _FEWEST_CHANCE = (0.0, 15.0), 0.6
+_KERNEL_CHANCE, _SHARPENING = 0.4, (-0.6, 1.0)
+"""Times a voxel's excess over its four neighbours in the slice, if those are 1 mm away. Below 0, it blurs."""
 
 
 class Augmenter:
@@ -24,18 +26,21 @@ class Augmenter:
     def zoom(self) -> np.ndarray:
         return np.exp(self.rng.normal(0, _ZOOM_SPREAD) + self.rng.normal(0, _STRETCH_SPREAD, 3))
 
-    def slab(self, volume: Volume, place: np.ndarray) -> tuple[float, float]:
-        """The lowest and highest S of a few slices around a place."""
-        least_mm = _FEWEST_SLICES * volume.axes[0].step_mm / 2
-        below, above = np.maximum(self.rng.uniform(*_SLAB_MM, 2) * (self.rng.random() < 0.5), least_mm)
-        return place[0] - below, place[0] + above
+    def slab(self, volume: Volume, place: np.ndarray) -> Volume:
+        """A few slices around a place."""
+        reaches_mm = np.zeros(2) if self.rng.random() < _FEWEST_CHANCE else self.rng.uniform(*_SLAB_MM, 2)
+        slices = volume.axes[0]
+        below, above = np.maximum(reaches_mm // slices.step_mm, _FEWEST_SLICES // 2).astype(int)
+        middle = min(max(int((place[0] - slices.start_mm) // slices.step_mm), 0), slices.count - 1)
+        return volume[max(middle - below, 0) : middle + above + 1, :, :]
 
     def rescan(self, *views: Volume) -> None:
-        """Change the views of one place alike. Noise falls with the size of their voxels."""
+        """Change the views of one place alike. Noise and a kernel's effect fall with the size of their voxels."""
         denser = self.rng.uniform(*_DENSER_SHARE)
         contrast = self.rng.uniform(*_CONTRAST)
         offset = self.rng.normal(0, _OFFSET_HU)
         noise_hu = _MOST_NOISE_HU * self.rng.random() ** 2 if self.rng.random() < _NOISE_CHANCE else 0
+        sharpening = self.rng.uniform(*_SHARPENING) if self.rng.random() < _KERNEL_CHANCE else 0
         for view in views:
             hu = view.values
             beyond = hu < AIR_HU - 1
@@ -45,6 +50,8 @@ class Augmenter:
             if noise_hu:
                 first = self.rng.integers(len(self._noise) - hu.size)
                 hu += self._noise[first : first + hu.size].reshape(hu.shape) * (noise_hu / view.axes[1].step_mm ** 1.5)
+            if sharpening:
+                _sharpen(hu, sharpening / view.axes[1].step_mm ** 2)
             np.maximum(hu, AIR_HU, out=hu)
             hu[beyond] = BEYOND_HU
 
@@ -54,10 +61,10 @@ class Augmenter:
         return order, self.rng.random(3) < 0.5
 
 
-def cut_short(view: Volume, slab: tuple[float, float]) -> None:
-    kept = view.axes[0].within(*slab)
-    view.values[: kept.start] = BEYOND_HU
-    view.values[max(kept.stop, 0) :] = BEYOND_HU
+def _sharpen(hu: np.ndarray, amount: float) -> None:
+    neighbours = hu[:, :-2, 1:-1] + hu[:, 2:, 1:-1] + hu[:, 1:-1, :-2] + hu[:, 1:-1, 2:]
+    inner = hu[:, 1:-1, 1:-1]
+    inner += amount * (inner - neighbours / 4)
 
 
 def turned(values: np.ndarray, order: list[int], flips: np.ndarray) -> np.ndarray:

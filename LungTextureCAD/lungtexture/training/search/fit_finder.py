@@ -10,9 +10,9 @@ from torch.nn.functional import smooth_l1_loss, softplus
 from lungtexture.models.runtime import to_tensor
 from lungtexture.nodules.search.settings import CELL_VOXELS, LEVELS, SearchSettings
 from lungtexture.nodules.search.volumes import Volume, cube_axes
-from lungtexture.training.fitting import Budget, fit
+from lungtexture.training.fitting import Budget, fit, in_16_bits
 from lungtexture.training.muon import Muon
-from lungtexture.training.search.augment import Augmenter, cut_short, turned
+from lungtexture.training.search.augment import Augmenter, turned
 from lungtexture.training.search.hosts import THIN_MM, Host
 from lungtexture.training.search.lesions import overlay, paste
 from lungtexture.training.search.network import Finder
@@ -21,11 +21,12 @@ from lungtexture.training.search.stock import LEVEL_DIAMETERS_MM, Stock, draw
 _BATCH, _SIDE = 6, 40
 _RATE, _WEIGHT_DECAY = 6e-3, 0.03
 _LEVEL_SHARES = np.array([0.72, 0.18, 0.1])
-_REAL_SHARE, _SLAB_SHARE, _SHAM_SHARE, _MARKED_SHARE = 0.12, 0.06, 0.3, 0.05
+_REAL_SHARE, _SLAB_SHARE, _SHAM_SHARE, _MARKED_SHARE = 0.14, 0.1, 0.3, 0.04
+_REAL_SLAB_SHARE = 0.4
 _TRIES = (7, 5, 3)
 """To paste a nodule into a block, at each level."""
 _INNER_SHARE = 0.85
-_APART_MM = 5
+_APART_MM, _SLAB_SITES_MM = 5, 1.5
 _OWN_CELLS = 0.9
 """Any cell so near to a nodule's middle may mark it."""
 _UNSURE_CELLS = 0.8
@@ -59,7 +60,9 @@ class Blocks:
         steps_mm = self.settings.level_mm(level) * self.augmenter.zoom()
         if self.rng.random() < _REAL_SHARE and (real := self.stock.real(level)):
             axes = cube_axes(real.place + self.rng.uniform(-1, 1, 3) * CELL_VOXELS * steps_mm, steps_mm, _SIDE)
-            block = Volume(real.volume.on(axes), axes)
+            cut = self.rng.random() < _REAL_SLAB_SHARE
+            source = self.augmenter.slab(real.volume, real.place) if cut else real.volume
+            block = Volume(source.on(axes), axes)
             things = [_Thing(real.place, real.diameter_mm, True)]
             tumble = False
         else:
@@ -85,15 +88,17 @@ class Blocks:
         middle = sites[self.rng.integers(len(sites))]
         if marked.counts.any() and self.rng.random() < _MARKED_SHARE:
             middle = self.rng.choice(marked.places[marked.counts]) + self.rng.normal(0, CELL_VOXELS * steps_mm)
-        axes = cube_axes(middle, steps_mm, _SIDE)
-        block = Volume(host.pyramid.on(axes), axes)
+        cut = self.rng.random() < _SLAB_SHARE
+        source = self.augmenter.slab(host.pyramid.own, middle) if cut else host.pyramid
+        centre = middle + np.array([self.rng.uniform(-1, 1) * CELL_VOXELS * steps_mm[0], 0, 0]) if cut else middle
+        axes = cube_axes(centre, steps_mm, _SIDE)
+        block = Volume(source.on(axes), axes)
         reach_mm = _SIDE * steps_mm / 2
-        near = (np.abs(marked.places - middle) < reach_mm + marked.diameters_mm[:, None]).all(axis=1)
+        near = (np.abs(marked.places - centre) < reach_mm + marked.diameters_mm[:, None]).all(axis=1)
         things = list(map(_Thing, marked.places[near], marked.diameters_mm[near], marked.counts[near]))
         inner_mm = _INNER_SHARE * reach_mm
-        if self.rng.random() < _SLAB_SHARE:
-            cut_short(block, self.augmenter.slab(host.pyramid.own, middle))
-            inner_mm[0] = steps_mm[0]
+        if cut:
+            inner_mm[0] = _SLAB_SITES_MM
             things = [_Thing(thing.place, thing.diameter_mm, False) for thing in things]
         among = np.flatnonzero((np.abs(sites - middle) <= inner_mm).all(axis=1))
         slices = host.pyramid.own.axes[0]
@@ -109,15 +114,20 @@ class Blocks:
         return block, things
 
 
-def fit_finder(finder: Finder, stock: Stock, settings: SearchSettings, budget: Budget, device: str) -> None:
+def fit_finder(
+    finder: Finder, stock: Stock, settings: SearchSettings, budget: Budget, device: str, pace: float = 1.0
+) -> None:
+    """`pace` scales the learning rate."""
     finder.to(device, memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
     blocks = Blocks(stock, settings)
 
     def step_loss() -> Tensor:
         values, levels, things = (tensor.to(device) for tensor in blocks.batch(_BATCH))
-        return finder_loss(finder(values, levels), things)
+        with in_16_bits(device):
+            maps = finder(values, levels)
+        return finder_loss(maps.float(), things)
 
-    fit(finder, Muon(finder.parameters(), _RATE, _WEIGHT_DECAY), step_loss, budget)
+    fit(finder, Muon(finder.parameters(), pace * _RATE, _WEIGHT_DECAY), step_loss, budget)
     finder.eval()
 
 

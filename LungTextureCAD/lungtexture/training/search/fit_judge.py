@@ -1,14 +1,14 @@
 """Training the judge, on nodules and on the finder's own false candidates.
 
-A stack holds only its nodule's slices. So false candidates come from the stacks too, whole scans are cut short as
-often for a nodule as for none, and most nodules are shown pasted into whole lung.
+A stack holds only its nodule's slices. So false candidates come from the stacks too and from slabs of the whole scans,
+scans and stacks are cut short as often for a nodule as for none, and most nodules are shown pasted into whole lung.
 """
 
 import logging
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -19,9 +19,9 @@ from lungtexture.models.runtime import to_array, to_tensor
 from lungtexture.nodules.search.passes import Candidate, Network, find_candidates, patch_axes, peaks
 from lungtexture.nodules.search.settings import SearchSettings
 from lungtexture.nodules.search.volumes import BEYOND_HU, Pyramid, Volume
-from lungtexture.training.fitting import Budget, fit
+from lungtexture.training.fitting import Budget, fit, in_16_bits
 from lungtexture.training.muon import Muon
-from lungtexture.training.search.augment import Augmenter, cut_short, turned
+from lungtexture.training.search.augment import Augmenter, turned
 from lungtexture.training.search.hosts import THIN_MM, Host
 from lungtexture.training.search.lesions import overlay, paste
 from lungtexture.training.search.network import SearchNetwork
@@ -30,26 +30,30 @@ from lungtexture.training.search.stock import Stock, draw
 log = logging.getLogger(__name__)
 _BATCH = 32
 _RATE, _WEIGHT_DECAY = 3e-3, 0.05
-_SHARES = {"pasted": 0.28, "real": 0.09, "marked": 0.015, "mined": 0.47, "beside": 0.11, "sham": 0.035}
+_SHARES = {"pasted": 0.29, "real": 0.13, "marked": 0.01, "mined": 0.41, "beside": 0.09, "sliced": 0.04, "sham": 0.03}
 _LEVEL_SHARES = np.array([0.77, 0.15, 0.08])
-_MINED_A_SCAN, _MINED_LOGIT = 500, -6.0
+_MINED_A_SCAN, _MINED_LOGIT = 700, -7.0
 _OFF_MARK_MM, _OFF_NODULE_MM = 3, 6
 _MOST_NODULES_OF_A_PATIENT = 3
 """With more, what lies beside one in its stack may well be another."""
-_MINED_A_STACK = 2
+_MINED_A_STACK, _STACK_RIM_MM = 3, 8
+_SLABS_A_SCAN, _MINED_A_SLAB = 14, 6
 _EASIEST_WEIGHT, _FIRST_DOUBT = 0.03, 0.3
 _PLACE_SPREAD_MM, _PLACE_SPREAD_DIAMETERS, _SIZE_SPREAD = 0.6, 0.05, 0.15
-_SLAB_CHANCE, _BLIND_CHANCE, _ROTATED_SHARE = 0.07, 0.08, 0.5
+_SLAB_CHANCE, _STACK_SLAB_CHANCE = 0.12, 0.5
+_BLIND_CHANCE, _SLAB_BLIND_CHANCE = 0.05, 0.4
+_ROTATED_SHARE = 0.7
 _SMOOTHING = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Spot:
-    """A place to show. Only a `Pyramid` is a whole scan, with surroundings."""
+    """A place to show. Only a `Pyramid` is a whole scan, with surroundings. `sliced` shows it always cut short."""
 
     source: Pyramid | Volume
     place: np.ndarray
     diameter_mm: float
+    sliced: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,17 +73,19 @@ class Patches:
         self.settings = settings
         self.rng = stock.rng
         self.augmenter = Augmenter(stock.rng)
-        false = [(host, one) for host in stock.hosts for one in _false_candidates(host, network, settings)]
+        found = [(host, _false_candidates(host, network, settings, _MINED_A_SCAN)) for host in stock.hosts]
+        false = [(host, one) for host, candidates in found for one in candidates]
         self.mined = [Spot(host.pyramid, one.place, one.diameter_mm) for host, one in false] + list(rejected)
         self.doubts = np.array([_FIRST_DOUBT / (1 + math.exp(-one.logit)) for _, one in false] + [1] * len(rejected))
         self.beside = _beside_nodules(stock, network, settings)
+        self.sliced = [spot for host in stock.hosts for spot in self._in_slabs(host, network)]
         self.marked = [
             Spot(host.pyramid, host.marked.places[number], host.marked.diameters_mm[number])
             for host in stock.hosts
             for number in np.flatnonzero(host.marked.counts)
         ]
         log.info("False candidates: %d in whole scans, %d in stacks", len(self.mined), len(self.beside))
-        lacking = {kind for kind in ("mined", "beside", "marked") if not getattr(self, kind)}
+        lacking = {kind for kind in ("mined", "beside", "sliced", "marked") if not getattr(self, kind)}
         self._shares = np.array([0 if kind in lacking else share for kind, share in _SHARES.items()])
 
     def batch(self, size: int) -> list[_Sample]:
@@ -89,11 +95,18 @@ class Patches:
                 samples.append(sample)
         return samples
 
+    def _in_slabs(self, host: Host, network: Network) -> Iterator[Spot]:
+        """What the finder takes for a nodule once the slices above and below are gone."""
+        for site in self.rng.choice(host.sites.places, _SLABS_A_SCAN):
+            slab = Pyramid.of(self.augmenter.slab(host.pyramid.own, site), self.settings)
+            for one in _false_candidates(replace(host, pyramid=slab), network, self.settings, _MINED_A_SLAB):
+                yield Spot(host.pyramid, np.array([site[0], *one.place[1:]]), one.diameter_mm, sliced=True)
+
     def _draw(self, kind: str) -> _Sample | None:
         if kind == "mined":
             number = draw(self.doubts + _EASIEST_WEIGHT, self.rng)
             return self._sample(self.mined[number], False, mined=number)
-        if kind in ("beside", "marked"):
+        if kind in ("beside", "sliced", "marked"):
             spots = getattr(self, kind)
             return self._sample(spots[self.rng.integers(len(spots))], kind == "marked")
         if kind == "real":
@@ -116,25 +129,23 @@ class Patches:
         diameter_mm = spot.diameter_mm * math.exp(rng.normal(0, _SIZE_SPREAD))
         place = spot.place + rng.normal(0, _PLACE_SPREAD_MM + _PLACE_SPREAD_DIAMETERS * diameter_mm, 3)
         close, wide = patch_axes(place, diameter_mm, self.settings, self.augmenter.zoom())
-        detail = Volume(spot.source.on(close), close)
+        whole = isinstance(spot.source, Pyramid)
+        own = spot.source.own if isinstance(spot.source, Pyramid) else spot.source
+        cut = spot.sliced or rng.random() < (_SLAB_CHANCE if whole else _STACK_SLAB_CHANCE)
+        source = self.augmenter.slab(own, spot.place) if cut else spot.source
+        detail = Volume(source.on(close), close)
         if filling and is_nodule and paste(detail, filling) is None:
             return None
         if filling and not is_nodule:
             overlay(detail, filling)
-        whole = spot.source.own if isinstance(spot.source, Pyramid) else None
-        if whole and rng.random() > _BLIND_CHANCE:
-            surroundings = Volume(spot.source.on(wide), wide)
+        if whole and rng.random() > (_SLAB_BLIND_CHANCE if cut else _BLIND_CHANCE):
+            surroundings = Volume(source.on(wide), wide)
             if filling:
                 overlay(surroundings, filling)
         else:
             surroundings = Volume(np.full([axis.count for axis in wide], BEYOND_HU, np.float32), wide)
-        cut = whole and rng.random() < _SLAB_CHANCE
-        if whole and cut:
-            slab = self.augmenter.slab(whole, spot.place)
-            cut_short(detail, slab)
-            cut_short(surroundings, slab)
         self.augmenter.rescan(detail, surroundings)
-        symmetry = self.augmenter.symmetry(whole is not None and whole.axes[0].step_mm <= THIN_MM and not cut)
+        symmetry = self.augmenter.symmetry(whole and own.axes[0].step_mm <= THIN_MM and not cut)
         views = (turned(view.values, *symmetry) for view in (detail, surroundings))
         return _Sample(next(views), next(views), diameter_mm, is_nodule, None if cut else mined)
 
@@ -146,9 +157,11 @@ def fit_judge(
     settings: SearchSettings,
     budget: Budget,
     device: str,
+    pace: float = 1.0,
 ) -> None:
+    """`pace` scales the learning rate."""
     judge = network.to(device, memory_format=torch.channels_last_3d).eval().judge  # type: ignore[call-overload]
-    with torch.no_grad():
+    with torch.no_grad(), in_16_bits(device):
         patches = Patches(stock, settings, lambda *inputs: network(*(one.to(device) for one in inputs)), rejected)
     judge.train()
 
@@ -158,14 +171,15 @@ def fit_judge(
         surroundings = to_tensor(np.stack([sample.surroundings for sample in samples]), device)
         _rotate(details, surroundings)
         sizes = torch.tensor([sample.diameter_mm for sample in samples], dtype=torch.float32, device=device)
-        logits = judge(details[:, None], surroundings[:, None], sizes)
+        with in_16_bits(device):
+            logits = judge(details[:, None], surroundings[:, None], sizes).float()
         for sample, doubt in zip(samples, to_array(logits.sigmoid()), strict=True):
             if sample.mined is not None:
                 patches.doubts[sample.mined] = (patches.doubts[sample.mined] + doubt) / 2
         truth = torch.tensor([1 - _SMOOTHING if sample.is_nodule else _SMOOTHING for sample in samples], device=device)
         return binary_cross_entropy_with_logits(logits, truth)
 
-    fit(judge, Muon(judge.parameters(), _RATE, _WEIGHT_DECAY), step_loss, budget)
+    fit(judge, Muon(judge.parameters(), pace * _RATE, _WEIGHT_DECAY), step_loss, budget)
     judge.eval()
 
 
@@ -180,8 +194,8 @@ def _rotate(*views: Tensor) -> None:
         view[:count] = grid_sample(view[:count], grid, padding_mode="reflection", align_corners=False)
 
 
-def _false_candidates(host: Host, network: Network, settings: SearchSettings) -> list[Candidate]:
-    candidates = find_candidates(host.pyramid, host.lungs, network, settings, _MINED_A_SCAN, _MINED_LOGIT)
+def _false_candidates(host: Host, network: Network, settings: SearchSettings, most: int) -> list[Candidate]:
+    candidates = find_candidates(host.pyramid, host.lungs, network, settings, most, _MINED_LOGIT)
     return [one for one in candidates if host.marked.clear(one.place[None], _OFF_MARK_MM + one.diameter_mm / 4)[0]]
 
 
@@ -193,6 +207,8 @@ def _beside_nodules(stock: Stock, network: Network, settings: SearchSettings) ->
         if nodules[real.patient] <= _MOST_NODULES_OF_A_PATIENT:
             places, diameters_mm, logits = peaks(real.volume.with_step(settings.spacing_mm), 0, network, settings)
             apart = np.linalg.norm(places - real.place, axis=1) > real.diameter_mm + _OFF_NODULE_MM
+            size_mm = real.volume.steps_mm * real.volume.values.shape
+            apart &= (np.minimum(places, size_mm - places)[:, 1:] > _STACK_RIM_MM).all(axis=1)
             best = np.flatnonzero(apart)[logits[apart].argsort()[-_MINED_A_STACK:]]
             spots += [Spot(real.volume, places[number], diameters_mm[number]) for number in best]
     return spots

@@ -29,6 +29,7 @@ _KEEP_OFF_MM = 8
 _SITE_COUNT = 12_000
 _PLEURAL_MM, _PLEURAL_WEIGHT = 4.5, 1.5
 _VESSEL_HU, _VESSEL_WEIGHT = -600, 3
+_AIRWAY_RADIUS_MM, _AIRWAYS_REACH_MM = 13, 45
 _THICKENED_MM = 2.4
 _THICKEST_DISEASED_MM, _DISEASED_CHANCE = 3.5, 0.65
 
@@ -125,9 +126,10 @@ def _compact(own: Volume, settings: SearchSettings) -> Pyramid:
 def _sites(lung: Volume, hu: np.ndarray, marked: Marked, rng: Generator) -> Sites:
     """Drawn so that the pleura and vessels, where nodules are hardest to see, get more than their share."""
     depths_mm = _depths_mm(lung)
-    inside = np.argwhere(lung.values)
-    weights = np.where(depths_mm[lung.values] < _PLEURAL_MM, _PLEURAL_WEIGHT, 1)
-    vessel = (hu[lung.values] > _VESSEL_HU) & (depths_mm[lung.values] >= _PLEURAL_MM)
+    tissue = lung.values & ~_central_airways(lung, depths_mm)
+    inside = np.argwhere(tissue)
+    weights = np.where(depths_mm[tissue] < _PLEURAL_MM, _PLEURAL_WEIGHT, 1)
+    vessel = (hu[tissue] > _VESSEL_HU) & (depths_mm[tissue] >= _PLEURAL_MM)
     weights = np.where(vessel, _VESSEL_WEIGHT, weights)
     drawn = rng.choice(len(inside), _SITE_COUNT, p=weights / weights.sum())
     places = lung.places(inside[drawn] + rng.uniform(-0.5, 0.5, (len(drawn), 3)))
@@ -135,6 +137,16 @@ def _sites(lung: Volume, hu: np.ndarray, marked: Marked, rng: Generator) -> Site
     at = tuple(inside[drawn[free]].T)
     slopes = np.gradient(ndimage.uniform_filter(depths_mm, 3), axis=(1, 2))
     return Sites(places[free], depths_mm[at], -np.stack([slope[at] for slope in slopes], axis=1), vessel[drawn[free]])
+
+
+def _central_airways(lung: Volume, depths_mm: np.ndarray) -> np.ndarray:
+    """Thresholds take the trachea and the main bronchi for lung. They are what is narrow, and near the midline."""
+    wide = depths_mm > _AIRWAY_RADIUS_MM
+    if not wide.any():
+        return wide
+    narrow = ndimage.distance_transform_edt(~wide, lung.steps_mm) > _AIRWAY_RADIUS_MM + _SITES_MM
+    across_mm = lung.axes[2].centres
+    return np.asarray(narrow & (np.abs(across_mm - across_mm.mean()) < _AIRWAYS_REACH_MM))
 
 
 def _depths_mm(lung: Volume) -> np.ndarray:

@@ -62,6 +62,9 @@ class Lesion:
         filling = Volume(values.mT, (axes[0], axes[2], axes[1])) if transposed else Volume(values, tuple(axes))
         return Lesion(filling, zoom * self.diameter_mm)
 
+    def faded(self, share: float) -> "Lesion":
+        return replace(self, filling=replace(self.filling, values=self.filling.values * np.float32(share)))
+
     def facing(self, outward: np.ndarray, rng: Generator, zoom: float = 1.0) -> "Lesion":
         """At random, or with the side that touched a wall towards the (P, L) direction of the nearest pleura."""
         flips = rng.random(3) < 0.5

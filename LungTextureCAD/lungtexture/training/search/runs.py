@@ -40,6 +40,7 @@ from lungtexture.training.search.threshold import fitted_threshold
 log = logging.getLogger(__name__)
 NAME = "LungTextureCAD nodule search"
 FINDER_STEPS, JUDGE_STEPS = 4800, 5000
+_PACE_FROM_A_MODEL = 0.4
 _PATIENTS_PER_TUNING_PATIENT = 8
 _FEWEST_FOR_TUNING = 400
 """With fewer nodules, all are learnt from and the threshold stays."""
@@ -69,12 +70,13 @@ def train_search(arguments: Namespace) -> None:
         hosts += variants(host, settings, rng)
     stock = Stock(hosts, learnt, settings, rng)
 
+    pace = _PACE_FROM_A_MODEL if parent else 1.0
     if finder_steps:
         log.info("Training the finder")
-        fit_finder(network.finder, stock, settings, _budget(arguments, "finder", finder_steps), device)
+        fit_finder(network.finder, stock, settings, _budget(arguments, "finder", finder_steps), device, pace)
     log.info("Training the judge")
     budget = _budget(arguments, "judge", arguments.steps or JUDGE_STEPS)
-    fit_judge(network, stock, [spot for _, spot in rejected], settings, budget, device)
+    fit_judge(network, stock, [spot for _, spot in rejected], settings, budget, device, pace)
     network.to("cpu")
     if tuning:
         settings = replace(settings, threshold=fitted_threshold(network, hosts, tuning, settings, rng))
@@ -84,7 +86,7 @@ def train_search(arguments: Namespace) -> None:
     patients = [*(case.patient for case in cases), *map(patient_of, arguments.scans), *(name for name, _ in rejected)]
     origin = Origin(run, credits, patients, parent)
     manifest = origin.manifest(SEARCH_TASK.key, NAME, ARCHITECTURE, [NODULE], [NODULE], settings)
-    save_model(network, example_inputs(settings), manifest, arguments.out)
+    save_model(network, example_inputs(settings), replace(manifest, reduced_precision=True), arguments.out)
     print(f"Wrote {arguments.out}, which proposes from a score of {settings.threshold}.")
 
 

@@ -28,6 +28,8 @@ _SLICES_IN_A_SHARP_LESION = 7
 """One that fills so many can be pasted among thinner slices without looking blurred."""
 _MASS_SHARE = 0.55
 """Only what is so dense is enlarged to a mass."""
+_FADED_CHANCE, _FADED_SHARE, _FADED_MM = 0.15, (0.25, 0.65), (6, 25)
+"""Solid nodules lend their shapes to subsolid ones, of which there are few."""
 _WALL_SHARE = 0.08
 _LEAST_DEPTH_RADII = 0.35
 _PLEURAL_SLACK_MM = 1.0
@@ -82,7 +84,11 @@ class Stock:
             weights = weights * self._dense
         if not weights.any():
             return None
-        lesion = self.lesions[draw(weights, self.rng)]
+        number = draw(weights, self.rng)
+        lesion = self.lesions[number]
+        can_fade = self._dense[number] and _FADED_MM[0] <= zoom * lesion.diameter_mm <= _FADED_MM[1]
+        if can_fade and self.rng.random() < _FADED_CHANCE:
+            lesion = lesion.faded(self.rng.uniform(*_FADED_SHARE))
         among = np.arange(len(host.sites.places)) if among is None else among
         fitting = among[fits(lesion, zoom, host.sites.depths_mm[among])]
         if not len(fitting):
