@@ -1,0 +1,225 @@
+"""Sweeps of the limits in `lungtexture.nodules`, one at a time, on cases that no headline figure rests on.
+
+    python Testing/nodule_limits.py DATA... --marks series_nodules.csv [--model MODEL.pt]
+
+The nodules are those that one or two readers outlined, and simulated ones. The clicks are not the evaluation's.
+"""
+
+import argparse
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from scipy import special
+
+from lungtexture.models.manifest import bundled_model
+from lungtexture.models.runtime import choose_device, load_model, to_array
+from lungtexture.nodules import analysis, calcium, cavity, looks, parts
+from lungtexture.nodules.classes import NON_SOLID, PART_SOLID, TEXTURE_NAMES
+from lungtexture.nodules.cube import HU_WINDOW, cube_affine, neighbourhood
+from lungtexture.nodules.noise import ordinary_sigma_mm, smoothed
+from lungtexture.nodules.result import CORE
+from lungtexture.nodules.sections import axial_axes, largest_part, longest_mm
+from lungtexture.scan.crops import bounding_box, crop, crop_around, voxel_points
+from lungtexture.scan.geometry import on_grid
+from lungtexture.scan.scan import Scan
+from lungtexture.training.metrics import dice, overlap
+from lungtexture.training.nodules.bank import Bank
+from lungtexture.training.nodules.cases import BACKGROUND, NODULE, SURE_READERS, texture_class
+from lungtexture.training.nodules.prepare import blocks
+from lungtexture.training.nodules.samples import Sampler
+from lungtexture.training.nodules.sites import CLEAR, chest_sites, pick
+from lungtexture.training.nodules.sources import Inputs, read_cases
+
+FINDING = {
+    (looks, "NODULE_PROBABILITY"): (0.3, 0.5, 0.6, 0.7, 0.8),
+    (looks, "_HOPELESS_LOGIT"): (-6, -5, -4, -3),
+    (looks, "_CLICK_SLACK_MM"): (1.5, 2.5, 4, 6),
+    (looks, "_LEAST_MOVES_MM"): ((0.01,), (1, 2), (0.01, 2), (0.01, 2, 2)),
+    (looks, "_SMALLEST_MASS_MM"): (15, 20, 25, 30),
+    (looks, "_SOFT_TISSUE_HU"): (-400, -200, -50),
+    (looks, "_TISSUE_REACH_MM"): (3, 6, 9),
+    (looks, "_INWARD_MM"): (4, 7, 10),
+    (looks, "_BULK_SIGMA_MM"): (1.5, 2.5, 4),
+    (looks, "_BULK_ABOVE_HU"): (-600, -450, -300),
+    (looks, "_LEAST_RISE_HU"): (10, 30, 100),
+}
+CORES = {(parts, "_NEVER_SOLID_HU"): (-600, -500, -400, -300), (parts, "_SMALL_CORE_HU"): (-600, -500, -400, -300)}
+CLASSES = CORES | {
+    (parts, "_CLEAR_CORE_MM"): (2, 3, 4, 5, 6),
+    (parts, "_HAZE_HU"): ((-900, -400), (-800, -400), (-700, -400), (-800, -300), (-800, -500)),
+    (parts, "_BLUR_MM"): (0.7, 1, 1.4, 2),
+    (parts, "_LEAST_HAZE_MM2"): (0.3, 1, 2, 3, 5, 8),
+}
+HOLLOWS = {
+    (cavity, "_BULK_QUANTILE"): (0.6, 0.8, 0.95),
+    (cavity, "_FAINTEST_WALL_HU"): (-750, -700, -650, -550),
+    (cavity, "_AIR_UNDER_WALL_HU"): (100, 150, 200, 300),
+    (cavity, "_DARKEST_SHARE"): (0.1, 0.25, 0.5),
+    (cavity, "_NARROWEST_AIR_MM"): (2, 3, 4),
+    (cavity, "_LEAST_AIR_SHARE"): (0.1, 0.2, 0.3),
+}
+WALLS = {(cavity, "_THICKEST_QUANTILE"): (0.5, 0.75, 0.9, 1), (analysis, "_SOLID_WALL_HU"): (-500, -450, -400, -350)}
+CALCIUM = {(calcium, "_CALCIUM_HU"): (100, 150, 200, 300), (calcium, "_LEAST_CALCIUM_SHARE"): (0, 0.02, 0.05, 0.1)}
+
+LARGE_MM = 12
+SMALL_SOLID_SHARE = 0.3
+"""Of the small solid nodules, which are many and alike, the model reads only so many."""
+CLICKS_PER_PLACE, SIMULATED_PER_SCAN, CAVITIES_PER_SCAN = 6, 24, 16
+PART_SOLID_SCORE = 3
+AIR_MM, WALL_MM = (4, 20), (1, 6)
+TISSUE_HU, HAZE_HU, AIR_HU = 30, -550, -980
+HAZY_WALL_CHANCE = 0.25
+EDGE_MM = 0.25
+RNG = np.random.default_rng(1)
+RESULTS = defaultdict(lambda: defaultdict(list))
+
+
+def sweep(limits, measures):
+    """`measures` gives figures by name, under whatever limits are in force."""
+    for (module, name), values in limits.items():
+        for value in values:
+            with patch.object(module, name, value):
+                for measure, figure in measures().items():
+                    RESULTS[name, measure][value].append(figure)
+
+
+@dataclass(frozen=True)
+class Remembering(looks.Viewer):
+    """Most limits lead to the same looks."""
+
+    seen: dict = field(default_factory=dict)
+
+    def look(self, centre, zoom=1):
+        key = (*centre, zoom)
+        if key not in self.seen:
+            self.seen[key] = super().look(centre, zoom)
+        return self.seen[key]
+
+
+def viewer_at(scan, click, model):
+    return Remembering(neighbourhood(scan, click), model, ordinary_sigma_mm(scan, click))
+
+
+def click_in(mask):
+    return mask.to_world(pick(mask.voxels, 1, RNG)[0, ::-1])
+
+
+def on_nodule(case, model):
+    outline = Scan(case.outline, case.scan.affine)
+    texture = TEXTURE_NAMES[int(texture_class(case.score))]
+    large = axial_axes(outline).mean_mm >= LARGE_MM
+    if not (large or case.calcified or texture in (NON_SOLID, PART_SOLID) or RNG.random() < SMALL_SOLID_SHARE):
+        return
+    click = click_in(outline)
+    viewer = viewer_at(case.scan, click, model)
+    truth = crop(outline, bounding_box(outline.voxels, 12))
+
+    def found():
+        look = viewer.find(click, force=False)
+        drawn = on_grid(look.outline, truth.affine, truth.voxels.shape) > 0
+        score = dice(overlap(drawn, truth.voxels)) if look.found else 0
+        return {f"Dice, {'large' if large else 'small'}": score, "nodules found": look.found}
+
+    sweep(FINDING, found)
+    drawn = analysis._on_own_voxels(viewer, viewer.find(click, force=True))
+
+    def allowed():
+        possible = parts.possible_textures(drawn.hu, parts.with_core(drawn.hu, drawn.outline, drawn.core), drawn.core)
+        return {f"{texture} may be {name}": name in possible for name in (NON_SOLID, PART_SOLID)}
+
+    sweep(CLASSES, allowed)
+    sweep(HOLLOWS, lambda: {"real nodules with a cavity": bool(cavity.find_hollow(drawn.hu, drawn.outline))})
+    flagged = f"flagged, {'calcified' if case.calcified else 'not calcified'}"
+    sweep(CALCIUM, lambda: {flagged: calcium.is_calcified(case.scan, drawn.outline)})
+
+
+def on_background(case, model):
+    sites = chest_sites(case.scan, case.outline)
+    for mask in sites.values():
+        for index in pick(mask, CLICKS_PER_PLACE, RNG):
+            click = case.scan.to_world(index[::-1])
+            sweep(FINDING, partial(refusal, viewer_at(case.scan, click, model), click))
+    for index in pick(sites[CLEAR], CAVITIES_PER_SCAN, RNG):
+        on_cavity(case.scan, case.scan.to_world(index[::-1]))
+    sampler = Sampler(Bank(list(blocks(case, RNG, zooms=(1,))), "cpu"), RNG)
+    made = sampler.simulated(SIMULATED_PER_SCAN, radius_mm=(4, 14), off_centre=0)
+    affine = cube_affine(np.zeros(3))
+    for cube, core, score in zip(made.cubes, made.core, made.score, strict=True):
+        if score == PART_SOLID_SCORE and (core > 0.5).any():
+            scan = Scan(np.interp(to_array(cube), (0, 1), HU_WINDOW).astype(np.int16), affine)
+            on_core(scan, longest_mm(Scan(to_array(core > 0.5), affine)), model)
+
+
+def refusal(viewer, click):
+    return {"other places refused": not viewer.find(click, force=False).found}
+
+
+def on_core(scan, true_mm, model):
+    viewer = viewer_at(scan, np.zeros(3), model)
+    drawn = analysis._on_own_voxels(viewer, viewer.find(np.zeros(3), force=True))
+
+    def error():
+        mask = parts.with_core(drawn.hu, drawn.outline, drawn.core)
+        excess = longest_mm(replace(mask, voxels=largest_part(mask.voxels == CORE))) - true_mm
+        return {"simulated core, error in mm": abs(excess), "simulated core, excess in mm": excess}
+
+    sweep(CORES, error)
+
+
+def on_cavity(scan, point):
+    """A ball with air off its middle, painted into real lung and averaged over each slice's thickness."""
+    air_mm, thinnest_mm, thickest_mm = RNG.uniform(*AIR_MM), *np.sort(RNG.uniform(*WALL_MM, 2))
+    radius_mm = (air_mm + thinnest_mm + thickest_mm) / 2
+    near = crop_around(scan, point, radius_mm + 5)
+    offsets = voxel_points(near) - point
+    heights = np.linspace(-1, 1, 3) * near.spacing[2] / 3
+
+    def share(radius, aside):
+        distances = np.stack([np.linalg.norm(offsets - (aside, 0, height), axis=-1) for height in heights])
+        return special.expit((radius - distances) / EDGE_MM).mean(axis=0)
+
+    body, air = share(radius_mm, 0), share(air_mm / 2, (thickest_mm - thinnest_mm) / 2)
+    solid = RNG.random() > HAZY_WALL_CHANCE
+    hu = near.voxels * (1 - body) + (body - air) * (TISSUE_HU if solid else HAZE_HU) + air * AIR_HU
+    hu = smoothed(replace(near, voxels=hu + RNG.normal(0, 20, hu.shape)), ordinary_sigma_mm(scan, point)).voxels
+    find = partial(cavity.find_hollow, hu, replace(near, voxels=body > 0.5))
+    sweep(HOLLOWS, lambda: {f"simulated cavities found, {'solid' if solid else 'hazy'} wall": bool(find())})
+
+    def wall():
+        hollow = find()
+        right = (hollow.wall_hu > analysis._SOLID_WALL_HU) == solid
+        return {"wall, error in mm": abs(hollow.cavity.wall_mm - thickest_mm), "wall's texture right": right}
+
+    if find():
+        sweep(WALLS, wall)
+
+
+def report():
+    for (name, measure), by_value in sorted(RESULTS.items()):
+        figures = "  ".join(f"{value}: {np.mean(found):.3f}" for value, found in by_value.items())
+        print(f"{name} | {measure} ({len(next(iter(by_value.values())))}) | {figures}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument("--marks", type=Path)
+    parser.add_argument("--model", type=Path, default=bundled_model("nodules"))
+    arguments = parser.parse_args()
+    torch.manual_seed(1)
+    model = load_model(arguments.model, "nodules", choose_device("cpu"))
+    for case in read_cases(Inputs(arguments.data, arguments.marks)):
+        if case.kind == BACKGROUND:
+            on_background(case, model)
+        elif case.kind == NODULE and len(case.scores) < SURE_READERS:
+            on_nodule(case, model)
+    report()
+
+
+if __name__ == "__main__":
+    main()
