@@ -169,8 +169,24 @@ def test_a_new_head_is_scored_on_its_outliners_patients_with_a_caution(phantom, 
     assert "outliner was trained on" in read_manifest(model).accuracy["caution"]
 
 
+def test_the_outliner_alone_is_trained_on_and_the_run_recorded(stacks, fold_model, tmp_path):
+    model = tmp_path / "on.pt"
+    assert run("train", "nodules", stacks, "--start-from", fold_model, "--keep-head", "--steps", 1, "--out", model) == 0
+    (parent, earlier), (child, manifest) = (load_network(path, "nodules") for path in (fold_model, model))
+    assert torch.equal(child.head.hidden, parent.head.hidden)
+    assert not torch.equal(child.outliner.maps.weight, parent.outliner.maps.weight)
+    assert (len(manifest.training_patients), manifest.outline_only_patients) == (9, ())
+    assert "--keep-head" in manifest.training_runs[-1].command
+    assert manifest.training_runs[-1].started_from == earlier.sha256
+
+
 @pytest.mark.parametrize(
-    ("options", "message"), [(["--keep-outliner"], "no outliner to keep"), (["--imagenet", __file__], "no ResNet-18")]
+    ("options", "message"),
+    [
+        (["--keep-outliner"], "no outliner to keep"),
+        (["--keep-head"], "no texture head to keep"),
+        (["--imagenet", __file__], "no ResNet-18"),
+    ],
 )
 def test_a_start_that_cannot_be_used_is_refused(stacks, tmp_path, capsys, options, message):
     assert run("train", "nodules", stacks, *options, "--out", tmp_path / "m.pt") != 0

@@ -12,6 +12,7 @@ from lungtexture.models.manifest import bundled_model
 from lungtexture.models.runtime import Model, choose_device, load_model
 from lungtexture.nodules.analysis import read_nodule
 from lungtexture.nodules.cube import neighbourhood
+from lungtexture.nodules.looks import _resample
 from lungtexture.nodules.measure import remeasure
 from lungtexture.nodules.result import CORE, Overrides
 from lungtexture.scan.crops import crop_around, voxel_points
@@ -53,6 +54,28 @@ def test_the_phantoms_nodules_get_their_textures_and_sizes_from_any_click_inside
             assert sum(findings.probabilities) == pytest.approx(1)
             assert (result.mask.voxels == CORE).any() == (nodule.texture == "part-solid")
             assert not (findings.calcified or findings.cut_off or findings.forced)
+
+
+def test_16_bits_keep_the_answers(engine, phantom):
+    exact = load_model(bundled_model("nodules"), "nodules", choose_device("cpu").in_32_bits())
+    for nodule in phantom.nodules:
+        expected = read_nodule(phantom.scan, nodule.point, exact).findings
+        found = engine.read_nodule(phantom.scan, nodule.point).findings
+        assert found.probabilities == pytest.approx(expected.probabilities, abs=0.02)
+        assert found.diameter_mm == pytest.approx(expected.diameter_mm, abs=0.4)
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border"])
+@pytest.mark.parametrize("seed", range(4))
+def test_parallel_grids_are_resampled_as_oblique_ones_are(seed, padding):
+    rng = np.random.default_rng(seed)
+    values = torch.rand(2, 5, 9, 12, generator=torch.Generator().manual_seed(seed))
+    parallel = np.diag([*rng.uniform(0.4, 2, 3) * rng.choice([-1, 1], 3), 1])
+    parallel[:3, 3] = rng.uniform(1, 4, 3)
+    oblique = parallel + 1e-6 * np.eye(4, k=1)
+    one, other = (_resample(values, np.eye(4), grid, (7, 8, 10), padding) for grid in (parallel, oblique))
+    assert one.any()
+    assert torch.allclose(one, other, atol=1e-4)
 
 
 def test_the_papers_network_is_bundled_as_a_choice(phantom):

@@ -25,6 +25,8 @@ _DEVICE_FAULT_SIGNS = ("out of memory", "alloc", "cuda", "cudnn", "cublas")
 _FIRST_FAST_FLOAT16_GPU = (7, 0)
 """The compute capability that brought tensor cores."""
 _LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
+_REDUCED_PART = "outliner"
+"""Of a network with a part of this name, only that runs in 16 bits. The sums of a texture head would underflow."""
 _TRIAL_CHANNELS, _TRIAL_SIDE = 16, 8
 _TRIAL_TOLERANCE = 0.02
 """Of the largest value. The rounding of 16 bits stays under half of it."""
@@ -188,7 +190,8 @@ def load_model(path: Path, task: str, device: Device) -> Model:
     """A model ready to run: frozen, channels last, and in 16 bits where the manifest and the hardware allow."""
     network, manifest = load_network(path, task)
     dtype = fast_dtype(device) if manifest.reduced_precision else torch.float32
-    network = network.to(device.kind, dtype)
+    network = network.to(device.kind)
+    getattr(network, _REDUCED_PART, network).to(dtype)
     for parameter in network.parameters():
         if parameter.ndim in _LAYOUTS:
             parameter.data = parameter.data.contiguous(memory_format=_LAYOUTS[parameter.ndim])

@@ -131,6 +131,7 @@ def save(trained: Trained, cases: list[NoduleCase], start: Start, settings: Sett
     origin = Origin(settings.record, credits, patients, start.manifest)
     cube = Cube(class_weights=trained.class_weights)
     manifest = origin.manifest("nodules", settings.out.stem, trained.architecture, outputs, classes, cube)
+    manifest = replace(manifest, reduced_precision=True)
     if settings.keep_outliner:
         manifest = replace(manifest, outline_only_patients=tuple(sorted({*manifest.training_patients} - patients)))
     save_model(trained.network.cpu().requires_grad_(False), (torch.zeros(1, 1, *cube.shape),), manifest, settings.out)

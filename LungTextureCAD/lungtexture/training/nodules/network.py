@@ -117,7 +117,8 @@ class NoduleNetwork(nn.Module):
 
     def forward(self, cube: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         maps, presence = self.outliner(cube)
-        outputs = self.head(cube[:, 0], soft_masks(maps))
+        maps = maps.float()
+        outputs = self.head(cube[:, 0].float(), soft_masks(maps))
         return torch.stack([maps[:, 0] + self.outline_level, maps[:, 1]], dim=1), presence, outputs
 
 

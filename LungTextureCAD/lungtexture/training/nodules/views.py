@@ -16,6 +16,7 @@ from lungtexture.nodules.cube import CUBE_MIDDLE, CUBE_SPACING_MM, HU_WINDOW
 from lungtexture.nodules.parts import possible_textures, with_core
 from lungtexture.scan.crops import bounding_box
 from lungtexture.scan.scan import Scan
+from lungtexture.training.fitting import in_16_bits
 from lungtexture.training.nodules.bank import Bank
 from lungtexture.training.nodules.cases import BACKGROUND, CLASS_LIMITS, NODULE, SURE_READERS, NoduleCase
 from lungtexture.training.nodules.network import Outliner, soft_masks
@@ -26,7 +27,7 @@ from lungtexture.training.nodules.statistics import Statistics
 log = logging.getLogger(__name__)
 OUTLINE_LEVELS = (-0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0)
 """What may be added to the outline's logits, so that outlines are as wide as the readers'."""
-_RECIPE = 1
+_RECIPE = 2
 """Part of a kept file's name. Raise it when views come to be made differently."""
 _RESCAN_STRENGTHS = (0.6, 1.0)
 _NODULES_PER_SIMULATED = 3.5
@@ -134,7 +135,8 @@ def _looked_at(
     fold: int,
 ) -> list[Views]:
     """The cubes as they are, and rescanned under the same outlines. A truth is a view's four columns from `scores`."""
-    maps = torch.cat([outliner(cube[None, None])[0] for cube in cubes]) if cubes.is_cpu else outliner(cubes[:, None])[0]
+    with in_16_bits(cubes.device.type):
+        maps = torch.cat([outliner(part[:, None])[0] for part in cubes.split(1 if cubes.is_cpu else _CHUNK)]).float()
     masks = soft_masks(maps)
     scores, spiculation, readers, judges = torch.tensor(truths, device=cubes.device).T
     possible = torch.ones(len(cubes), len(TEXTURE_NAMES), dtype=torch.bool, device=cubes.device)
