@@ -46,9 +46,9 @@ def draw_maps(stack: Stack, logits: Logits, smoothing_mm: Mapping[str, float], b
     drawn = Drawn(np.zeros(shape, np.uint8), np.zeros(shape, np.uint8), np.zeros((shape[0], len(PATTERNS))))
     for part in batches(len(logits.values), batch, progress):
         values = smoothed(logits.values, part, along, reaches)
-        lung = enlarge.smooth(values[:, LUNG]) > 0
+        lung = enlarge.positive(values[:, LUNG])
         drawn.lungs[box][part] = to_array(_sides(values, enlarge).mul_(lung))
-        drawn.overlay[box][part] = to_array(_patterns(values, enlarge).mul_(lung))
+        drawn.overlay[box][part] = to_array(_patterns(values, lung, enlarge))
         drawn.stability[box[0]][part] = label_agreement(values[:, PATTERN_CHANNELS], values[:, LUNG] > 0)
     return drawn
 
@@ -57,14 +57,15 @@ def _sides(values: torch.Tensor, enlarge: Resampler) -> torch.Tensor:
     return enlarge.nearest(torch.where(values[:, LEFT] > 0, LEFT_LUNG, RIGHT_LUNG).byte())
 
 
-def _patterns(values: torch.Tensor, enlarge: Resampler) -> torch.Tensor:
+def _patterns(values: torch.Tensor, lung: torch.Tensor, enlarge: Resampler) -> torch.Tensor:
     """The boundaries that the eye follows are interpolated; the choice among abnormal patterns need not be."""
     strongest, which = values[:, FIRST_PATTERN + 1 : HONEYCOMB].max(1)
     steps = [pattern.value - NORMAL.value for pattern in ABNORMAL]
     above_normal = torch.tensor(steps, dtype=torch.uint8, device=values.device)[which]
-    abnormal = enlarge.smooth(strongest) > 0
+    abnormal = enlarge.positive(strongest)
     patterns = enlarge.nearest(above_normal).mul_(abnormal).add_(NORMAL.value)
-    if values.shape[1] > HONEYCOMB:
-        cystic = enlarge.smooth(values[:, HONEYCOMB]) > 0
-        patterns.masked_fill_(cystic & (patterns == FIBROSIS.value), HONEYCOMBING.value)
+    patterns.mul_(lung)
+    if values.shape[1] > HONEYCOMB and patterns.amax() >= FIBROSIS.value:
+        cystic = enlarge.positive(values[:, HONEYCOMB]).mul_((patterns == FIBROSIS.value).view(torch.uint8))
+        patterns.add_(cystic, alpha=HONEYCOMBING.value - FIBROSIS.value)
     return patterns

@@ -28,13 +28,27 @@ class Resampler:
     def smooth(self, images: torch.Tensor) -> torch.Tensor:
         """Linear interpolation that averages where it shrinks, or a Gaussian if `sigma_mm` was given."""
         *leading, rows, columns = images.shape
-        across = _weighted_rows(images.reshape(-1, columns).float().T.contiguous(), *self._columns)
-        down = _weighted_rows(across.unflatten(1, (-1, rows)).permute(2, 1, 0).flatten(1), *self._rows)
-        return down.unflatten(1, (*leading, -1)).movedim(0, -2)
+        planes = images.reshape(-1, rows, columns).float()
+        # Columns are resampled as the rows of a transposed copy, which is made while the planes are small.
+        if len(self._rows[0]) < rows:
+            planes = self._across(_weighted_rows(planes, *self._rows))
+        else:
+            planes = _weighted_rows(self._across(planes), *self._rows)
+        return planes.reshape(*leading, *planes.shape[1:])
+
+    def positive(self, images: torch.Tensor) -> torch.Tensor:
+        """uint8: 1 where the interpolated values are above 0."""
+        return (self.smooth(images) > 0).view(torch.uint8)
 
     def nearest(self, labels: torch.Tensor) -> torch.Tensor:
         widened = labels.gather(-1, self._nearest[1].expand(*labels.shape[:-1], -1))
         return widened.index_select(-2, self._nearest[0])
+
+    def _across(self, planes: torch.Tensor) -> torch.Tensor:
+        count, _, columns = planes.shape
+        transposed = planes.reshape(-1, columns).T.contiguous()
+        resampled = _weighted_rows(transposed[None], *self._columns)[0]
+        return resampled.T.contiguous().unflatten(0, (count, -1))
 
 
 def attenuation_channels(hu: torch.Tensor, windows: Sequence[Window] = WINDOWS) -> torch.Tensor:
@@ -50,9 +64,14 @@ def load_slices(voxels: np.ndarray, device: str, clip_hu: Window = HU_RANGE) -> 
     return to_tensor(voxels, device).float().clamp_(*clip_hu)
 
 
-def _weighted_rows(table: torch.Tensor, indices: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    """A sparse matrix times `table`. On a CPU this is several times faster than a dense product or a convolution."""
-    return torch.nn.functional.embedding_bag(indices, table, per_sample_weights=weights, mode="sum")
+def _weighted_rows(planes: torch.Tensor, indices: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+    """A sparse matrix times each plane. On a CPU this is several times faster than a dense product or a convolution."""
+    count, rows, columns = planes.shape
+    first_rows = torch.arange(0, count * rows, rows, device=planes.device)
+    in_table = (first_rows[:, None, None] + indices).flatten(0, 1)
+    table = planes.reshape(-1, columns).contiguous()
+    sums = torch.nn.functional.embedding_bag(in_table, table, per_sample_weights=weights.repeat(count, 1), mode="sum")
+    return sums.unflatten(0, (count, -1))
 
 
 def _taps(weights: np.ndarray, device: str) -> tuple[torch.Tensor, torch.Tensor]:

@@ -136,8 +136,7 @@ def segment(stack: Stack, box: Box, model: Model, batch: int, progress: Progress
         hu = load_slices(stack.scan.voxels[shown, box[1], box[2]], device, settings.clip_hu)
         hu = resampler.smooth(hu).mul_(calibration_gain(stack.air_hu))
         output = padded_logits(model, settings, hu, batch) if may_pad else _logits(model, settings, hu)
-        for channel, own in enumerate(order):
-            values[part, channel] = output[:, own]
+        values[part] = output.contiguous()[:, order]
         values[part, PATTERN_CHANNELS] -= values[part, FIRST_PATTERN, None].clone()
     for pattern, channel in CHANNELS.items():
         if pattern.key not in assessed:
