@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.inputs import PRIOR_DAYS
 from benchmarks.meters import seconds
 
 
@@ -19,9 +20,24 @@ def _peak_gb():
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
 
 
-def single(source, nodule, device, folder, runs):
-    times = [_lungtexture("analyze", source, "--out", folder, "--device", device) for _ in range(runs)]
-    return {"whole run": statistics.median(times), "peak GB": _peak_gb()}
+def single(case, device, folder, runs):
+    """What an option costs is what it adds to a plain run."""
+
+    def analyze(scan, name, *options, runs=1):
+        arguments = "analyze", scan, "--out", Path(folder, name), "--device", device, *options
+        return statistics.median(_lungtexture(*arguments) for _ in range(runs))
+
+    plain = analyze(case["path"], "plain", runs=runs)
+    figures = {"cold run": plain}
+    if prior := case["prior"]:
+        figures["DICOM export"] = analyze(case["path"], "dicom", "--dicom", runs=runs) - plain
+    figures["peak GB"] = _peak_gb()
+    if prior:
+        analyze(prior, "prior")
+        options = "--prior", prior, "--prior-results", Path(folder, "prior"), "--days", PRIOR_DAYS
+        figures["comparison"] = analyze(case["path"], "compared", *options) - plain
+        figures["peak GB with a prior"] = _peak_gb()
+    return figures
 
 
 def batch(source, device, folder, count):

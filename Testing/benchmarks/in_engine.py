@@ -1,41 +1,40 @@
 """The engine, called directly. Given an .npz it needs only torch, NumPy and SciPy."""
 
 import statistics
-import time
-from unittest import mock
+from pathlib import Path
 
-from benchmarks.inputs import load
+from benchmarks.inputs import PRIOR_DAYS, load
 from benchmarks.meters import peak_gb, seconds, stage
 
 CLICKS = 7
 
 
-def _analysis_stages(engine, scan):
-    """One run, split at the calls of the network. A GPU is waited for at each, so these add up to more than a run."""
-    import torch
+def _read(engine, scan):
+    from lungtexture.reading import Reading
 
-    from lungtexture.models.runtime import Model
-
-    spans, call = [], Model.__call__
-
-    def now():
-        if engine.device.kind == "cuda":
-            torch.cuda.synchronize()
-        return time.perf_counter()
-
-    def timed(model, *inputs):
-        start, outputs = now(), call(model, *inputs)
-        spans.append((start, now()))
-        return outputs
-
-    with mock.patch.object(Model, "__call__", timed):
-        start, result, end = now(), engine.analyze(scan), now()
-    network = sum(stop - begin for begin, stop in spans)
-    stages = {"prepare": spans[-1][1] - start - network, "network": network, "clean-up": end - spans[-1][1]}
-    return result, stages | {"analysis": end - start}
+    figures = {}
+    with stage(figures, "whole reading"):
+        with stage(figures, "patterns"):
+            mapped = engine.analyze(scan)
+        with stage(figures, "lobes"):
+            mapped = engine.find_lobes(scan, mapped)
+        with stage(figures, "search"):
+            reading = engine.complete(Reading(scan, mapped))
+    return reading, figures
 
 
-def measure(source, nodule, device, folder, runs):
+def _export(figures, reading, folder):
+    from lungtexture.export.dicom import write_dicom
+    from lungtexture.export.results import write_results
+
+    with stage(figures, "export"):
+        write_results(reading, Path(folder, "results"))
+    with stage(figures, "DICOM export"):
+        write_dicom(reading, Path(folder, "dicom"))
+
+
+def measure(case, device, folder, runs):
+    """A GPU is timed on the first run alone, since it meets each scan for the first time."""
     figures = {}
     with stage(figures, "start"):
         import torch
@@ -45,24 +44,22 @@ def measure(source, nodule, device, folder, runs):
         engine = Engine(device)
         engine.warm_up()
     with stage(figures, "read"):
-        scan = load(source)
+        scan = load(case["path"])
     on_gpu = engine.device.kind == "cuda"
-    if on_gpu:
-        engine.analyze(scan)
-    result, stages = _analysis_stages(engine, scan)
-    figures |= stages
-    if not source.endswith(".npz"):
-        with stage(figures, "export"):
-            from lungtexture.export.results import write_results
-            from lungtexture.reading import Reading
-
-            write_results(Reading(scan, result), folder)
-    del result
-    if runs > 1 or on_gpu:
-        figures["analysis"] = statistics.median(seconds(lambda: engine.analyze(scan)) for _ in range(runs))
-    if nodule:
+    timed = [_read(engine, scan)[1] for _ in range(0 if on_gpu else runs - 1)]
+    reading, last = _read(engine, scan)
+    figures |= {name: statistics.median(run[name] for run in [*timed, last]) for name in last}
+    figures["proposals"] = len(reading.proposals)
+    if nodule := case["nodule"]:
         figures["click"] = statistics.median(seconds(lambda: engine.read_nodule(scan, nodule)) for _ in range(CLICKS))
+    if Path(case["path"]).is_dir():
+        _export(figures, reading, folder)
+    figures["peak GB"] = peak_gb()
+    if case["prior"]:
+        prior = engine.read(load(case["prior"]))
+        with stage(figures, "comparison"):
+            engine.compare(reading, prior, PRIOR_DAYS)
+        figures["peak GB with a prior"] = peak_gb()
     if on_gpu:
         figures["GPU GB"] = torch.cuda.max_memory_reserved() / 1e9
-    machine = f"{engine.device}, torch {torch.__version__}, {torch.get_num_threads()} threads"
-    return figures | {"peak GB": peak_gb(), "machine": machine}
+    return figures | {"machine": f"{engine.device}, torch {torch.__version__}, {torch.get_num_threads()} threads"}

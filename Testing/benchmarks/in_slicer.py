@@ -3,11 +3,16 @@
 import contextlib
 import itertools
 import statistics
+import tempfile
 import time
+from functools import partial
+from pathlib import Path
 
 import host
+from benchmarks.inputs import PRIOR_DAYS
 from benchmarks.meters import peak_gb, seconds, stage
 
+STAGES = ("patterns", "lobes", "search")
 CLICKS = 5
 SCROLLED_SLICES = 20
 
@@ -25,13 +30,20 @@ def _open_module(figures, device):
 
 
 @contextlib.contextmanager
-def _analysis(figures):
-    """Times a run, and splits it at the first and the last call of the function that it yields."""
-    marks, start = [], time.perf_counter()
-    yield lambda *_: marks.append(time.perf_counter())
-    end = time.perf_counter()
-    figures |= {"transfer": marks[0] - start, "in worker": marks[-1] - marks[0], "scene update": end - marks[-1]}
-    figures["analysis"] = end - start
+def _stages(figures, logic, volume):
+    """Times a whole reading, and each stage from its start to the next one's."""
+    starts = {}
+
+    def note_stage():
+        starts.setdefault(logic.analysisStage(volume), time.perf_counter())
+
+    logic.workspace.changed.listeners.append(note_stage)
+    with stage(figures, "whole reading"):
+        yield
+    logic.workspace.changed.listeners.remove(note_stage)
+    marks = [*(starts[name] for name in STAGES), time.perf_counter()]
+    figures |= {name: end - start for name, (start, end) in zip(STAGES, itertools.pairwise(marks), strict=True)}
+    figures["proposals"] = len(logic.proposals(volume))
 
 
 @contextlib.contextmanager
@@ -47,45 +59,61 @@ def _longest_stall(figures, name):
     figures[name] = max(b - a for a, b in itertools.pairwise([*ticks, time.perf_counter()]))
 
 
-def _finished(figures, logic):
-    figures["worker GB"] = peak_gb(logic.runner.processId)
-    figures["peak GB"] = peak_gb() + figures["worker GB"]
-    return figures
+def _both_peaks_gb(logic):
+    return peak_gb() + peak_gb(logic.runner.processId)
 
 
 def _ras(lps):
     return [-lps[0], -lps[1], lps[2]]
 
 
-def console(source, nodule, device, folder, runs):
+def _read_prior(logic, path):
+    prior = logic.loadCT(path)
+    logic.analyze(prior)
+    return prior
+
+
+def console(case, device, folder, runs):
     figures = {}
     _, logic = _open_module(figures, device)
     with stage(figures, "read"):
-        volume = logic.loadCT(source)
-    with _analysis(figures) as mark:
-        logic.analyze(volume, onProgress=mark)
+        volume = logic.loadCT(case["path"])
+    with _stages(figures, logic, volume):
+        logic.analyze(volume)
     with stage(figures, "export"):
-        logic.exportResults(volume, folder)
+        logic.exportResults(volume, Path(folder, "results"))
+    with stage(figures, "DICOM export"):
+        logic.exportDicom(volume, Path(folder, "dicom"))
 
-    def click():
-        start, name = time.perf_counter(), logic.addNodule(volume, _ras(nodule)).name
-        elapsed = time.perf_counter() - start
-        logic.removeNodule(volume, name)
-        return elapsed
+    def median_of(mark):
+        times = []
+        for _ in range(CLICKS):
+            times.append(seconds(mark))
+            logic.removeNodule(volume, logic.nodules(volume)[-1].name)
+        return statistics.median(times)
 
-    if nodule:
-        figures["click"] = statistics.median(click() for _ in range(CLICKS))
-    return _finished(figures, logic)
+    if figures["proposals"]:
+        figures["accept"] = median_of(lambda: logic.acceptProposal(volume, logic.proposals(volume)[0].name))
+    if case["nodule"]:
+        figures["click"] = median_of(lambda: logic.addNodule(volume, _ras(case["nodule"])))
+    figures["peak GB"] = _both_peaks_gb(logic)
+    if case["prior"]:
+        prior = _read_prior(logic, case["prior"])
+        with stage(figures, "comparison"):
+            logic.compare(volume, prior, days=PRIOR_DAYS)
+        figures["peak GB with a prior"] = _both_peaks_gb(logic)
+    return figures
 
 
 def _press_and_wait(user, button, answer=None):
     user.answers.extend(filter(None, [answer]))
+    assert button.enabled
     button.click()
     user.wait_until(lambda: user.widget.ui.analyzeButton.enabled or user.messages)
     assert not user.messages, user.messages
 
 
-def _analyse_in_panel(figures, user):
+def _analyse_in_panel(figures, user, volume):
     import slicer
 
     ui, scene = user.widget.ui, slicer.mrmlScene
@@ -96,37 +124,64 @@ def _analyse_in_panel(figures, user):
         if not overlays and scene.GetFirstNodeByClass("vtkMRMLSegmentationNode"):
             overlays.append(time.perf_counter() - start)
 
-    with _analysis(figures) as mark:
-        ui.progressBar.connect("valueChanged(int)", lambda value: value > 0 and mark())
-        with _longest_stall(figures, "stall in run"):
-            ui.analyzeButton.click()
-            user.wait_until(lambda: note_overlay() or ui.analyzeButton.enabled)
-        user.pixels("Red")
+    with _stages(figures, user.widget.logic, volume), _longest_stall(figures, "stall in run"):
+        ui.analyzeButton.click()
+        user.wait_until(lambda: note_overlay() or ui.analyzeButton.enabled)
     figures["first overlay"] = overlays[0]
 
 
-def _click_in_panel(figures, user, volume, nodule):
-    """From the placed point to its row. The stall includes the recount of the patterns that follows."""
-    ui, logic, times = user.widget.ui, user.widget.logic, []
+def _median_mark(user, volume, prepare, mark):
+    """From the mark to its nodule in the panel. The recount of the patterns that follows is waited for apart."""
+    logic, times = user.widget.logic, []
 
-    def click():
-        logic.nodulePoints(volume).AddControlPointWorld(_ras(nodule))
-        logic.setPlacingNodule(volume, False)
-        user.wait_until(lambda: ui.noduleTable.rowCount == 1)
+    def marked():
+        mark()
+        user.wait_until(lambda: logic.nodules(volume))
+        user.settle()
 
     def catch_up():
         job = logic.update(volume, onDone=lambda job: None)
         user.wait_until(lambda: job.done)
 
-    with _longest_stall(figures, "stall in click"):
-        for number in range(CLICKS):
-            logic.setPlacingNodule(volume, True)
-            times.append(seconds(click))
-            if number == 0:
-                catch_up()
-            ui.deleteNoduleButton.click()
-            user.wait_until(lambda: ui.noduleTable.rowCount == 0)
-    figures["click"] = statistics.median(times)
+    user.turn_to(user.widget.ui.noduleTable)
+    for _ in range(CLICKS):
+        prepare()
+        user.settle()
+        times.append(seconds(marked))
+        catch_up()
+        logic.removeNodule(volume, logic.nodules(volume)[0].name)
+        catch_up()
+    return statistics.median(times)
+
+
+def _mark_in_panel(figures, user, volume, nodule):
+    logic = user.widget.logic
+
+    def click():
+        logic.nodulePoints(volume).AddControlPointWorld(_ras(nodule))
+        logic.setPlacingNodule(volume, False)
+
+    if figures["proposals"]:
+        select = partial(logic.selectNextProposal, volume)
+        figures["accept"] = _median_mark(user, volume, select, user.widget.ui.acceptButton.click)
+    if nodule:
+        with _longest_stall(figures, "stall in click"):
+            figures["click"] = _median_mark(user, volume, partial(logic.setPlacingNodule, volume, True), click)
+
+
+def _compare_in_panel(figures, user, volume, path):
+    ui, logic = user.widget.ui, user.widget.logic
+    prior = _read_prior(logic, path)
+    prior.SetName("Prior")
+    ui.ctSelector.setCurrentNode(volume)
+    user.turn_to(ui.priorBox)
+    ui.priorBox.currentIndex = ui.priorBox.findText(prior.GetName())
+    ui.daysBox.value = PRIOR_DAYS
+    user.settle()
+    with stage(figures, "comparison"):
+        _press_and_wait(user, ui.compareButton)
+    assert logic.comparison(volume)
+    figures["peak GB with a prior"] = _both_peaks_gb(logic)
 
 
 def _scroll(figures, user, volume):
@@ -144,17 +199,22 @@ def _scroll(figures, user, volume):
     figures["stall in scroll"] = max(seconds(lambda height=height: step(height)) for height in heights)
 
 
-def panel(source, nodule, device, folder, runs):
+def panel(case, device, folder, runs):
     figures = {}
     user, logic = _open_module(figures, device)
     ui = user.widget.ui
     with stage(figures, "read"):
-        _press_and_wait(user, ui.loadFolderButton, source)
+        _press_and_wait(user, ui.loadFolderButton, case["path"])
     volume = ui.ctSelector.currentNode()
-    _analyse_in_panel(figures, user)
+    _analyse_in_panel(figures, user, volume)
     _scroll(figures, user, volume)
+    user.turn_to(ui.resultsButton)
     with stage(figures, "export"):
-        _press_and_wait(user, ui.resultsButton, folder)
-    if nodule:
-        _click_in_panel(figures, user, volume, nodule)
-    return _finished(figures, logic)
+        _press_and_wait(user, ui.resultsButton, tempfile.mkdtemp(dir=folder))
+    with stage(figures, "DICOM export"):
+        _press_and_wait(user, ui.dicomButton, tempfile.mkdtemp(dir=folder))
+    _mark_in_panel(figures, user, volume, case["nodule"])
+    figures["peak GB"] = _both_peaks_gb(logic)
+    if case["prior"]:
+        _compare_in_panel(figures, user, volume, case["prior"])
+    return figures

@@ -20,7 +20,7 @@ from lungtexture.patterns.slice_classifier import (
     jittered_crops,
     resized,
 )
-from lungtexture.training.fitting import fit
+from lungtexture.training.fitting import fit, in_16_bits
 from lungtexture.training.patterns.cases import Labelled
 from lungtexture.training.patterns.networks import PaperNetwork
 from lungtexture.training.patterns.recipe import Run, describe
@@ -56,7 +56,7 @@ def train_paper(run: Run, imagenet: Path | None, aggregation: str, patches: list
     def step_loss() -> torch.Tensor:
         channels, labels = draw()
         seen.add_(torch.bincount(labels, minlength=1 + len(PATTERNS))[1:])
-        with run.half_precision():
+        with in_16_bits(run.device):
             logits = network(channels).float()
         return torch.nn.functional.cross_entropy(logits, labels - 1, ignore_index=-1, reduction="sum") / len(labels)
 

@@ -9,12 +9,12 @@ import torch
 
 from lungtexture.errors import LungTextureError
 from lungtexture.models.manifest import Manifest, TrainingRun
-from lungtexture.models.runtime import Device, fast_dtype, load_network, save_model
+from lungtexture.models.runtime import load_network, save_model
 from lungtexture.patterns.classes import CONSOLIDATION, EMPHYSEMA, FIBROSIS, GROUND_GLASS, LISTED, MICRONODULES, Pattern
 from lungtexture.patterns.sampling import HU_RANGE, WINDOWS, attenuation_channels
 from lungtexture.patterns.segmenter import OUTPUTS, SEGMENTER, SegmenterSettings, segmenter_settings
 from lungtexture.patterns.slice_classifier import ClassifierSettings
-from lungtexture.training.fitting import Budget, fit, unlike_the_recipe
+from lungtexture.training.fitting import Budget, fit, in_16_bits, unlike_the_recipe
 from lungtexture.training.muon import Muon
 from lungtexture.training.patterns.augment import CHEST_PIXELS, warped_crops
 from lungtexture.training.patterns.loss import Answered, segmenter_loss
@@ -71,9 +71,6 @@ class Run:
         if "pool" in vars(self):
             self.pool.close()
 
-    def half_precision(self) -> torch.autocast:
-        return torch.autocast(self.device, torch.bfloat16, enabled=fast_dtype(Device(self.device, "")) != torch.float32)
-
 
 def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None = None) -> None:
     """From scratch, or on from a model, whose classes, credits and terms the new one inherits."""
@@ -91,7 +88,7 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
     optimizer.add_param_group({"params": list(network.head.parameters()), "lr": HEAD_RATE_FACTOR * rate})
 
     def answer(hu: torch.Tensor) -> torch.Tensor:
-        with run.half_precision():
+        with in_16_bits(run.device):
             logits: torch.Tensor = network(attenuation_channels(hu))
         return logits.float()
 
