@@ -53,7 +53,7 @@ def with_edits(
     if lobes is not None and (lobes.shape != scan.voxels.shape or lobes.min() < 0 or lobes.max() > len(LOBES)):
         sentence = _("The lobe map must be on the CT's grid, with values from 0 to {highest}.")
         raise LungTextureError(sentence.format(highest=len(LOBES)))
-    overlay = patterns.copy() if honeycombing is None else joined(patterns, honeycombing)
+    overlay = np.array(joined(patterns, honeycombing))
     lungs = np.array(result.lungs if lungs is None else lungs, np.uint8)
     join_nearest(lungs, (overlay > 0) & (result.lungs == 0), scan.spacing[::-1])
     for plane, sides in zip(overlay, lungs, strict=True):

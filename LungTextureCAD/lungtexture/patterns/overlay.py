@@ -6,8 +6,8 @@ from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING
 
 
 def joined(patterns: np.ndarray, honeycombing: np.ndarray | None) -> np.ndarray:
-    """The pattern map with HONEYCOMBING.value where there is honeycombing."""
-    if honeycombing is None:
+    """The pattern map with HONEYCOMBING.value where there is honeycombing. Without any it is no copy."""
+    if honeycombing is None or not honeycombing.any():
         return patterns
     overlay = patterns.copy()
     for plane, marks in zip(overlay, honeycombing, strict=True):
