@@ -100,7 +100,11 @@ def nodule_figures(trials: Sequence[NoduleTrial]) -> Rows:
         f"of {ACTIONABLE_MM} mm or more": [trial for trial in trials if trial.diameter_mm >= ACTIONABLE_MM],
         f"of {LARGE_MM} mm or more": [trial for trial in trials if trial.diameter_mm >= LARGE_MM],
     }
-    return {name: froc.share([trial.found for trial in some]) for name, some in kinds.items() if some}
+    rows = {name: froc.share([trial.found for trial in some]) for name, some in kinds.items() if some}
+    if alone := [trial for trial in trials if trial.others is not None]:
+        patients = [trial.patient for trial in alone]
+        rows["other proposals an image"] = estimate(np.mean, patients, [trial.others for trial in alone])
+    return rows
 
 
 def _scores(trials: Sequence[SeriesTrial]) -> tuple[list[float], list[float], int]:

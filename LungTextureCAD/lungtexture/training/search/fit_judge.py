@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.functional import affine_grid, binary_cross_entropy_with_logits, grid_sample
 
 from lungtexture.models.runtime import to_array, to_tensor
-from lungtexture.nodules.search.passes import Candidate, Network, find_candidates, patch_axes, peaks
+from lungtexture.nodules.search.passes import Candidate, Lungs, Network, find_candidates, patch_axes, peaks
 from lungtexture.nodules.search.settings import SearchSettings
 from lungtexture.nodules.search.volumes import BEYOND_HU, Pyramid, Volume
 from lungtexture.training.fitting import Budget, fit, in_16_bits
@@ -75,7 +75,8 @@ class Patches:
         self.augmenter = Augmenter(stock.rng)
         found = [(host, _false_candidates(host, network, settings, _MINED_A_SCAN)) for host in stock.hosts]
         false = [(host, one) for host, candidates in found for one in candidates]
-        self.mined = [Spot(host.pyramid, one.place, one.diameter_mm) for host, one in false] + list(rejected)
+        self.mined = [Spot(host.pyramid, one.place, one.diameter_mm) for host, one in false]
+        self.mined += [_as_found(spot, network, settings) for spot in rejected]
         self.doubts = np.array([_FIRST_DOUBT / (1 + math.exp(-one.logit)) for _, one in false] + [1] * len(rejected))
         self.beside = _beside_nodules(stock, network, settings)
         self.sliced = [spot for host in stock.hosts for spot in self._in_slabs(host, network)]
@@ -197,6 +198,17 @@ def _rotate(*views: Tensor) -> None:
 def _false_candidates(host: Host, network: Network, settings: SearchSettings, most: int) -> list[Candidate]:
     candidates = find_candidates(host.pyramid, host.lungs, network, settings, most, _MINED_LOGIT)
     return [one for one in candidates if host.marked.clear(one.place[None], _OFF_MARK_MM + one.diameter_mm / 4)[0]]
+
+
+def _as_found(spot: Spot, network: Network, settings: SearchSettings) -> Spot:
+    """The finder's likeliest candidate there, if it has one: a rejection does not keep the size that the judge saw."""
+    assert isinstance(spot.source, Pyramid)
+    coarsest = spot.source.levels[-1]
+    anywhere = Lungs(Volume(np.ones(coarsest.values.shape, bool), coarsest.axes))
+    for one in find_candidates(spot.source, anywhere, network, settings):
+        if np.linalg.norm(one.place - spot.place) <= max(one.diameter_mm / 2, _OFF_MARK_MM):
+            return Spot(spot.source, one.place, one.diameter_mm)
+    return spot
 
 
 def _beside_nodules(stock: Stock, network: Network, settings: SearchSettings) -> list[Spot]:

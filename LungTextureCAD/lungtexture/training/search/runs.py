@@ -15,7 +15,7 @@ from lungtexture.models.manifest import Manifest
 from lungtexture.models.runtime import choose_device, load_network, save_model
 from lungtexture.models.tasks import SEARCH_TASK
 from lungtexture.nodules.search.settings import ARCHITECTURE, NODULE, SearchSettings, search_settings
-from lungtexture.nodules.search.volumes import to_places, windowed_volume
+from lungtexture.nodules.search.volumes import Pyramid, to_places, windowed_volume
 from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.reading import read_scan
 from lungtexture.training.fitting import Budget, unlike_the_recipe
@@ -122,7 +122,8 @@ def _rejected(arguments: Namespace, left_out: set[str], settings: SearchSettings
     for patient, image, mark in marked_images(arguments.data, rejected=True):
         if patient not in left_out:
             scan = axial_view(read_scan(image)).scan
-            yield patient, Spot(windowed_volume(scan, settings), to_places(scan, mark.point), mark.diameter_mm)
+            pyramid = Pyramid.of(windowed_volume(scan, settings), settings)
+            yield patient, Spot(pyramid, to_places(scan, mark.point), mark.diameter_mm)
 
 
 def _budget(arguments: Namespace, part: str, steps: int) -> Budget:

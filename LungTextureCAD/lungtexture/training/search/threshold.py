@@ -13,6 +13,7 @@ from scipy import special
 from lungtexture.nodules.search.passes import Network, find_candidates, judged
 from lungtexture.nodules.search.settings import SearchSettings
 from lungtexture.nodules.search.volumes import Pyramid
+from lungtexture.training.fitting import in_16_bits
 from lungtexture.training.nodules.cases import NoduleCase
 from lungtexture.training.search.hosts import Host
 from lungtexture.training.search.planting import plant, queues_for
@@ -20,7 +21,7 @@ from lungtexture.training.search.planting import plant, queues_for
 log = logging.getLogger(__name__)
 WANTED_SENSITIVITY = 0.94
 _LIMITS = (0.2, 0.9)
-_AT_ONCE = 20
+_AT_ONCE, _PASTINGS = 20, 3
 
 
 def fitted_threshold(
@@ -28,7 +29,7 @@ def fitted_threshold(
 ) -> float:
     """What WANTED_SENSITIVITY of the sure nodules reach when they are pasted into the training scans."""
     healthy = [host for host in hosts if not host.diseased]
-    queues = queues_for([host.slice_mm for host in healthy], cases, rng)
+    queues = queues_for([host.slice_mm for host in healthy], [*cases] * _PASTINGS, rng)
     scores = []
     for host, waiting in zip(healthy, queues, strict=True):
         while waiting:
@@ -46,7 +47,7 @@ def _scores(
     planted = plant(own, host, waiting, _AT_ONCE, rng)
     pyramid = Pyramid.of(own, settings)
     scores = []
-    with torch.no_grad():
+    with torch.no_grad(), in_16_bits("cpu"):
         candidates = find_candidates(pyramid, host.lungs, network, settings)
         for nodule in planted:
             hits = [one for one in candidates if np.linalg.norm(one.place - nodule.place) <= nodule.diameter_mm / 2]

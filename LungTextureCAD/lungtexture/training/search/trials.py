@@ -57,12 +57,16 @@ class SeriesTrial:
 
 @dataclass(frozen=True)
 class NoduleTrial:
-    """One nodule of three or more readers. `solid` is None where its type is not known."""
+    """One nodule of three or more readers. `solid` is None where its type is not known.
+
+    `others` counts the other proposals, where the nodule had an image to itself.
+    """
 
     patient: str
     diameter_mm: float
     solid: bool | None
     found: bool
+    others: int | None = None
 
 
 def try_series(name: str, scan: Scan, marks: Sequence[Mark], engine: Engine) -> SeriesTrial:
@@ -104,8 +108,8 @@ def try_cubes(cases: Iterable[NoduleCase], models: ScoredModels) -> Iterator[Nod
         if is_sure(case) and case.whole and (engine := models.not_trained_on(case.patient)):
             middle = case.scan.to_world(np.argwhere(case.outline).mean(axis=0)[::-1])
             mark = Mark(tuple(middle), diameter_of(case))
-            score = _outcome(engine, case.scan, case.scan.voxels < _LUNG_BELOW_HU, [mark]).found[0]
-            yield NoduleTrial(case.patient, mark.diameter_mm, is_solid(case), score > MISSED)
+            scored = _outcome(engine, case.scan, case.scan.voxels < _LUNG_BELOW_HU, [mark])
+            yield _alone(case.patient, is_solid(case), scored)
 
 
 def try_slices(data: Sequence[Path], cases: Sequence[NoduleCase], models: ScoredModels) -> Iterator[NoduleTrial]:
@@ -113,11 +117,15 @@ def try_slices(data: Sequence[Path], cases: Sequence[NoduleCase], models: Scored
     for patient, image, mark in marked_images(data, rejected=False):
         if engine := models.not_trained_on(patient):
             scan = read_scan(image)
-            score = _outcome(engine, scan, engine.analyze(scan).lungs, [mark]).found[0]
+            scored = _outcome(engine, scan, engine.analyze(scan).lungs, [mark])
             own = [case for case in cases if case.patient == patient_of(patient) and case.kind == NODULE]
             sizes = {case: abs(diameter_of(case) - mark.diameter_mm) for case in own if is_sure(case)}
             solid = is_solid(min(sizes, key=sizes.__getitem__)) if sizes else None
-            yield NoduleTrial(patient, mark.diameter_mm, solid, score > MISSED)
+            yield _alone(patient, solid, scored)
+
+
+def _alone(patient: str, solid: bool | None, scored: Outcome) -> NoduleTrial:
+    return NoduleTrial(patient, scored.nodules[0].diameter_mm, solid, scored.found[0] > MISSED, len(scored.false))
 
 
 def _outcome(
