@@ -194,7 +194,8 @@ def test_a_smooth_surface_is_found_among_stronger_scattered_scores_and_across_a_
     scores[rows, columns, true] = shown
     layers = best_layers(scores, np.array([0.03, 0.03]))
     assert np.mean(layers[shown] == true[shown]) > 0.9
-    assert np.abs(thin_plate(true * shown, shown * 1.0, 0.1, 0.0, 0.0) - true)[~shown].max() < 1.5
+    base = np.where(shown, 0.0, 3.0)
+    assert np.abs(base + thin_plate(base, true * shown, shown * 1.0, 0.1, 0.0, 0.0) - true)[~shown].max() < 1.5
 
 
 @pytest.mark.parametrize(

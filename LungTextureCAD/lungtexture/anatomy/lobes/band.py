@@ -10,11 +10,10 @@ from torch.nn import functional
 from lungtexture.anatomy.lobes.outline import Outline
 from lungtexture.anatomy.lobes.surface import Surface
 from lungtexture.models.runtime import to_tensor
+from lungtexture.scan.crops import bounding_box
 
 SAMPLE_MM = 1.5
 """Between samples along the surface."""
-LAYER_MM = 0.75
-"""Between samples across it."""
 AIR_HU, DENSE_HU = -1050.0, -400.0
 """The image is clipped to these."""
 RIM_SIGMA_MM, RIM_OCCUPANCY = 4.0, (0.7, 0.95)
@@ -61,16 +60,18 @@ class LungImage:
     @classmethod
     def of(cls, voxels: np.ndarray, spacing_mm: np.ndarray, outline: Outline, thickness_mm: float) -> "LungImage":
         steps = np.rint(outline.step_mm / spacing_mm).astype(int)
-        box = tuple(slice(side.start * step, side.stop * step) for side, step in zip(outline.box, steps, strict=True))
-        part = voxels[box]
+        corner = np.array([side.start for side in outline.box])
+        first, end = (corner + np.array([(side.start, side.stop) for side in bounding_box(outline.mask, 1)]).T) * steps
+        part = voxels[tuple(map(slice, first, end))]
+        start_mm = first * spacing_mm
         group = max(round(SAMPLE_MM / spacing_mm[2]), 1)
         count = part.shape[2] // group
         total = np.zeros((count, *part.shape[:2]), np.float32)
         for level, plane in enumerate(part):  # A slice at a time stays in the cache.
             for offset in range(group):
                 total[:, level] += plane.T[offset : count * group : group]
-        hu = Planes.of(to_tensor(total).div_(group).clamp_(AIR_HU, DENSE_HU), outline.start_mm, spacing_mm)
-        columns = outline.start_mm[2] + (np.arange(count) * group + (group - 1) / 2) * spacing_mm[2]
+        hu = Planes.of(to_tensor(total).div_(group).clamp_(AIR_HU, DENSE_HU), start_mm, spacing_mm)
+        columns = start_mm[2] + (np.arange(count) * group + (group - 1) / 2) * spacing_mm[2]
         blurred = ndimage.gaussian_filter(
             outline.mask, RIM_SIGMA_MM / outline.step_mm, output=np.float32, mode="constant"
         )
@@ -79,6 +80,10 @@ class LungImage:
     @property
     def column_mm(self) -> float:
         return float(self.columns[1] - self.columns[0])
+
+    def thinned(self, step: int) -> "LungImage":
+        """With every so many of its planes."""
+        return replace(self, hu=replace(self.hu, values=self.hu.values[::step]), columns=self.columns[::step])
 
     def above(self, clearance_mm: np.ndarray) -> "LungImage":
         """Only what lies above another fissure, by a clearance on the outline's grid."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from lungtexture.anatomy.lobes.band import LAYER_MM, SAMPLE_MM, LungImage
+from lungtexture.anatomy.lobes.band import SAMPLE_MM, LungImage
 from lungtexture.anatomy.lobes.fitting import best_layers, thin_plate
 from lungtexture.anatomy.lobes.sheets import SAMPLES_PER_CELL, Band
 from lungtexture.anatomy.lobes.surface import Surface
@@ -17,14 +17,18 @@ class Search:
     """One look at the band around a surface. `moving_cost` is for each spread moved, in units of a patch's score."""
 
     reach_mm: float
+    layer_mm: float
     slopes: np.ndarray
     moving_cost: float
     stiffness: float
 
 
-SEARCHES = (Search(36.0, np.linspace(-0.54, 0.54, 7), 0.035, 0.3), Search(12.0, np.linspace(-0.4, 0.4, 5), 0.02, 0.1))
+SEARCHES = (
+    Search(36.0, 1.5, np.linspace(-0.5, 0.5, 5), 0.035, 0.2),
+    Search(9.0, 0.75, np.linspace(-0.4, 0.4, 5), 0.02, 0.07),
+)
 """The second looks around what the first has found, and so can follow a sharper bend."""
-SLOPE_COST = 0.8
+SLOPE_COST = 0.6
 """For leaning from the surface by 45 degrees."""
 CLEARING_WEIGHT = 0.45
 PLAIN_SHEET, PLAIN_SHEET_GAIN = 0.2, 2.0
@@ -34,13 +38,15 @@ THIN_MM = 3.0
 TRUSTED_SCORES = (0.15, 0.6)
 """A cell's weight in the fit rises from 0 to 1 between these."""
 TENSION, PULL = 0.02, 0.001
-JUDGING_REACH_MM = 15.0
+OUTSIDE_SHARE = 0.9
+"""Of the usual score of the best layer."""
+JUDGING_REACH_MM, JUDGING_LAYER_MM = 15.0, 0.75
 SEEN_WITHIN_MM, SEEN_SLOPES = 1.5, np.linspace(-0.15, 0.15, 3)
 SEEN_SCORE = 0.3
 """A sheet must stand out by this much from the lung on each of its sides."""
 MEETING_MM = 12.0
 """Where the middle lobe tapers to this height and no fissure is seen above it, it is about to end."""
-_LEAST_WEIGHT = 0.05
+_LEAST_WEIGHT, _WELL_INSIDE = 0.05, 0.9
 _GLANCE_MM = 3.0
 
 
@@ -87,34 +93,42 @@ def _rows_in_lung(image: LungImage, cells: Surface, reach_mm: float) -> slice | 
     return slice(rows[0], rows[-1] + 1) if len(rows) else None
 
 
-def _band(image: LungImage, cells: Surface, rows: slice, reach_mm: float) -> Band:
+def _band(image: LungImage, cells: Surface, rows: slice, reach_mm: float, layer_mm: float) -> Band:
     count = (rows.stop - rows.start) * SAMPLES_PER_CELL
-    return Band(image, cells.at(cells.rows[rows.start] + np.arange(count) * SAMPLE_MM, image.columns), reach_mm)
+    surface = cells.at(cells.rows[rows.start] + np.arange(count) * SAMPLE_MM, image.columns)
+    return Band(image, surface, reach_mm, layer_mm)
 
 
 def _correction(image: LungImage, cells: Surface, rows: slice, search: Search) -> np.ndarray:
-    band = _band(image, cells, rows, search.reach_mm)
+    band = _band(image, cells, rows, search.reach_mm, search.layer_mm)
     sheets = band.sheets().mul_(min(THIN_MM / image.thickness_mm, 1))
     in_clearing = band.best_patches(sheets.add_(band.clearings(), alpha=CLEARING_WEIGHT), search.slopes)
     alone = (band.best_patches(band.plain_sheets(), search.slopes) - PLAIN_SHEET) * PLAIN_SHEET_GAIN
     scores = np.maximum(in_clearing, alone).clip(min=0)
     moving = search.moving_cost * np.abs(band.offsets_mm) / cells.spread[rows, :, None]
     cell_mm = np.array([SAMPLE_MM, image.column_mm]) * SAMPLES_PER_CELL
-    layers = best_layers(scores - moving, SLOPE_COST * (LAYER_MM / cell_mm) ** 2)
+    layers = best_layers(_continued(scores, band.inside()) - moving, SLOPE_COST * (search.layer_mm / cell_mm) ** 2)
     offsets, weights = np.zeros((2, *cells.height.shape))
     offsets[rows] = band.offsets_mm[layers]
     weights[rows] = np.interp(np.take_along_axis(scores, layers[..., None], 2)[..., 0], TRUSTED_SCORES, (0, 1))
-    return thin_plate(offsets, weights, search.stiffness, TENSION, PULL)
+    return thin_plate(cells.height, offsets, weights, search.stiffness, TENSION, PULL)
+
+
+def _continued(scores: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """With about a fissure's score beyond the lung, or the surface would cling to the pleura instead of leaving."""
+    best = scores.max(axis=2)[inside.max(axis=2) > _WELL_INSIDE]
+    usual = np.median(best) if len(best) else 0
+    return np.asarray(scores + OUTSIDE_SHARE * usual * (1 - inside))
 
 
 def _judged(image: LungImage, cells: Surface, rows: slice) -> Placed:
     """A cell is judged with its neighbours, and so at the lung's rim by those further in."""
-    band = _band(image, cells, rows, JUDGING_REACH_MM)
+    band = _band(image.thinned(SAMPLES_PER_CELL), cells, rows, JUDGING_REACH_MM, JUDGING_LAYER_MM)
     middle = len(band.offsets_mm) // 2
     clearing = float(band.clearings()[..., middle].sum() / band.weights[..., middle].sum().clamp(min=1))
-    band = _band(image, cells, rows, SEEN_WITHIN_MM)
+    band = _band(image, cells, rows, SEEN_WITHIN_MM, JUDGING_LAYER_MM)
     sheet = np.minimum(*(band.best_patches(side, SEEN_SLOPES) for side in band.sides_of_sheets())).max(axis=2)
-    weight = band.best_patches(band.weights, np.zeros(1)).mean(axis=2)
+    weight = band.inside().mean(axis=2)
     sheet, weight = (ndimage.uniform_filter(each, 3, mode="constant") for each in (sheet, weight))
     seen = np.zeros(cells.height.shape, bool)
     seen[rows] = sheet > SEEN_SCORE * np.maximum(weight, _LEAST_WEIGHT)

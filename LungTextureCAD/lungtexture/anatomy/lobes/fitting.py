@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg, ndimage, sparse
 
 MOST_STEP_LAYERS = 7
 """Between neighbouring cells."""
@@ -39,12 +39,20 @@ def _pass_along(known: np.ndarray, messages: np.ndarray, step_costs: np.ndarray)
         messages[line] = (cheapest - cheapest.min(axis=0)).T
 
 
-def thin_plate(values: np.ndarray, weights: np.ndarray, stiffness: float, tension: float, pull: float) -> np.ndarray:
-    """The grid nearest to the weighted values that bends little, leans little, and returns to 0 far from them."""
+def thin_plate(
+    base: np.ndarray, values: np.ndarray, weights: np.ndarray, stiffness: float, tension: float, pull: float
+) -> np.ndarray:
+    """The grid nearest to the weighted values that leans little, and returns to 0 far from them.
+
+    Its sum with `base` bends little.
+    """
     leaning, bending = _penalties(*values.shape)
     bands = stiffness * bending + tension * leaning
     bands[0] += weights.ravel() + pull
-    return np.asarray(linalg.solveh_banded(bands, (weights * values).ravel(), lower=True).reshape(values.shape))
+    curved = ndimage.laplace(base)
+    curved[[0, -1]] = curved[:, [0, -1]] = 0
+    forces = weights * values - stiffness * ndimage.laplace(curved)
+    return np.asarray(linalg.solveh_banded(bands, forces.ravel(), lower=True).reshape(values.shape))
 
 
 @lru_cache(maxsize=_FISSURES_AT_ONCE)
