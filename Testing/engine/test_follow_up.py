@@ -106,6 +106,22 @@ def test_a_carried_nodule_keeps_only_the_marks_that_cannot_soften_its_advice(com
     assert compared.carried[1].findings.overrides == Overrides(suspicious=True)
 
 
+@pytest.mark.parametrize(("probability", "change"), [(0.8, "gone"), (0.97, "smaller")])
+def test_a_speck_where_a_nodule_was_is_its_remnant_only_if_the_model_is_sure(
+    compared, whole, engine, probability, change
+):
+    def read(scan, point, force):
+        speck = engine.read_nodule(scan, point, True)
+        sizes = replace(speck.findings.sizes, diameter_mm=4.0)
+        seen = replace(speck.findings, centre=point, sizes=sizes, forced=False, nodule_probability=probability)
+        return replace(speck, findings=replace(seen, cut_off=False))
+
+    kept = tuple(match for match in compared.comparison.matches if match.current.texture)
+    again = rematch(whole, replace(compared.comparison, matches=kept), read)
+    marked = replace(whole, nodules=[*whole.nodules, *again.carried], names=())
+    assert again.comparison.nodule_changes(marked)[-1].change == change
+
+
 def test_stored_matches_stand_and_are_not_looked_for_again(compared, whole):
     matches = tuple(from_plain(Match, to_plain(match)) for match in compared.comparison.matches)
     again = rematch(whole, replace(compared.comparison, matches=matches), never_read)

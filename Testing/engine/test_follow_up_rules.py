@@ -4,10 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from made_up_changes import compared, with_patterns
 from made_up_nodules import nodule
 
 from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.errors import LungTextureError
+from lungtexture.export.change_rows import pattern_change_rows
+from lungtexture.export.extents import Extent
+from lungtexture.export.pattern_changes import pattern_change_lines, trend
 from lungtexture.follow_up.changes import change_of
 from lungtexture.follow_up.checks import DaysNeededError, WordNeededError, check_comparable, days_between
 from lungtexture.follow_up.match import TOO_NOISY, Match, Sighting
@@ -17,7 +21,7 @@ from lungtexture.follow_up.sites import View, site_of
 from lungtexture.follow_up.study import Study
 from lungtexture.follow_up.technique import technique_cautions
 from lungtexture.follow_up.volumetry import volumes_at
-from lungtexture.patterns.classes import FIBROSIS
+from lungtexture.patterns.classes import EMPHYSEMA, FIBROSIS
 from lungtexture.scan.crops import voxel_points
 from lungtexture.scan.scan import Identifiers, Scan, ScanInfo, ScanOrigin
 from lungtexture.simulation.painted_nodules import PaintedNodule
@@ -93,6 +97,11 @@ def test_the_priors_size_and_the_doubling_time_follow_from_the_volumes():
     assert row.doubling_days == pytest.approx(100 / 3)
 
 
+def test_a_remnant_is_not_scaled_up_to_the_priors_size():
+    row = called(nodule("solid", 4), 0.1, prior=nodule("solid", 12))
+    assert (row.change, row.prior_size.diameter_mm) == ("smaller", 12)
+
+
 def test_a_new_solid_part_is_growth_in_a_nodule_of_the_same_size():
     row = called(nodule("part-solid", 15, 4), 1, prior_texture="non-solid", cores_mm3=(30, 1))
     assert (row.change, row.solid_grew, row.prior_size.solid_diameter_mm) == ("growing", True, 0)
@@ -149,6 +158,26 @@ def test_patterns_change_beside_the_lungs_volume_and_the_technique_is_named(phan
     breath, slices = technique_cautions(now, then)
     assert "shallower breath" in breath and "1 mm thick, and 5 mm" in slices
     assert technique_cautions(now, now) == []
+
+
+@pytest.mark.parametrize(
+    ("lungs", "kernel", "grown"), [(1.0, None, True), (0.85, None, True), (1.15, None, False), (1.0, "sharp", False)]
+)
+def test_more_emphysema_is_not_called_where_a_deeper_breath_or_the_kernel_explains_it(lungs, kernel, grown):
+    prior, reading = (with_patterns((np.s_[2:top, 5:36, 3:21], EMPHYSEMA.value)) for top in (12, 16))
+    before, now = prior.mapped.figures, reading.mapped.figures
+    whole = replace(now.regions["whole"], lung_ml=lungs * now.regions["whole"].lung_ml)
+    before = replace(before, densitometry=replace(before.densitometry, kernel="smooth"))
+    now = replace(now, regions=now.regions | {"whole": whole}, densitometry=replace(now.densitometry, kernel=kernel))
+    reading = compared(with_figures(reading, now), with_figures(prior, before))
+    row = next(row for row in pattern_change_rows(reading) if row["pattern"] == EMPHYSEMA.key)
+    assert row["change_points"] > 2 and row["beyond_noise"] == grown == reading.new_disease.any()
+    assert ("may explain" not in pattern_change_lines(now, before)[0]) == grown
+    assert trend(Extent((EMPHYSEMA,), now), before).increased == grown
+
+
+def with_figures(reading, figures):
+    return replace(reading, mapped=replace(reading.mapped, figures=figures))
 
 
 def test_the_evaluation_counts_an_uncertain_call_as_wrong():

@@ -2,7 +2,7 @@
 
 from lungtexture.export.rows import SIMULATED_COLUMN, assessed_cell, place_cells
 from lungtexture.follow_up.changes import NoduleChange, Size
-from lungtexture.follow_up.patterns import SHARE_NOISE_POINTS, RegionChange
+from lungtexture.follow_up.patterns import SHARE_NOISE_POINTS, RegionChange, is_beyond
 from lungtexture.i18n import english
 from lungtexture.measurement.table import ILD_EXTENT
 from lungtexture.nodules.result import ACCEPTED, UNREAD
@@ -23,7 +23,7 @@ CHANGE_COLUMNS = (
     *("nodule_id", "prior_id"),
 )
 PATTERN_CHANGE_COLUMNS = (
-    *("region", "pattern", *_FIGURE_COLUMNS, "beyond_noise"),
+    *("region", "pattern", *_FIGURE_COLUMNS, "noise_points", "beyond_noise"),
     *("lung_ml", "prior_lung_ml", "lung_change_ml", "lung_change_percent", "days", SIMULATED_COLUMN),
 )
 
@@ -94,10 +94,12 @@ def _region_rows(change: RegionChange) -> list[dict[str, object]]:
         "lung_change_ml": change.lung_change_ml,
         "lung_change_percent": change.lung_change_percent,
     }
+    noises = {pattern.key: change.noise_points(pattern) for pattern in LISTED} | {_ILD_KEY: SHARE_NOISE_POINTS}
     rows = []
     for key, values in figures.items():
         points = values[-1]
         row: dict[str, object] = {"region": change.region.key, "pattern": key}
         row |= zip(_FIGURE_COLUMNS, map(assessed_cell, values), strict=True)
-        rows.append(row | {"beyond_noise": None if points is None else abs(points) > SHARE_NOISE_POINTS} | lung)
+        row |= {"noise_points": noises[key], "beyond_noise": None if points is None else is_beyond(points, noises[key])}
+        rows.append(row | lung)
     return rows

@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from lungtexture.anatomy.regions import LEFT, RIGHT, WHOLE
+from lungtexture.anatomy.regions import LEFT, RIGHT
 from lungtexture.export.extents import Extent
 from lungtexture.export.prose import capitalised, joined, sentence, signed
-from lungtexture.follow_up.patterns import SHARE_NOISE_POINTS, RegionChange
+from lungtexture.follow_up.patterns import SHARE_NOISE_POINTS, RegionChange, is_beyond, whole_change
 from lungtexture.follow_up.technique import BREATH_PERCENT
-from lungtexture.i18n import _, translated
+from lungtexture.i18n import _, later, translated
 from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING, TINTED, Pattern
 from lungtexture.patterns.result import PatternFigures
 
 _DOUBLED = 2
+_BY_TECHNIQUE = later._("a difference that the breath or the technique may explain")
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def trend(extent: Extent, prior: PatternFigures) -> Trend | None:
         part = _("{pattern} from {before:.1f} to {now:.1f} %")
         details = [part.format(pattern=now.phrase, before=then.percent, now=now.percent) for now, then in pairs]
         text += f" ({', '.join(details)})"
-    breath = _lung_change_percent(extent.figures, prior)
+    breath = whole_change(extent.figures, prior).lung_change_percent
     if abs(breath) >= BREATH_PERCENT:
         text += ", " + _("while the lung volume has changed by {change} %").format(change=signed(breath, 0))
     return Trend(text, 1 in signs, -1 in signs)
@@ -62,17 +63,16 @@ def pattern_change_lines(figures: PatternFigures, prior: PatternFigures) -> list
     """Those that changed, the largest change first, then those that did not, and the lungs' volume."""
     pairs = _pairs(TINTED, figures, prior)
     pairs.sort(key=lambda pair: abs(pair[0].percent - pair[1].percent), reverse=True)
-    lines = [_changed(now, before) for now, before in pairs if _sign(now, before)]
+    lines = [_changed(now, before) for now, before in pairs if is_beyond(now.percent - before.percent)]
     if pairs:
         if lines:
             rest = _("No other pattern has changed by more than {points:g} points, which repeat scans also show.")
         else:
             rest = _("No pattern has changed by more than {points:g} points, which repeat scans also show.")
         lines.append(rest.format(points=SHARE_NOISE_POINTS))
+    whole = whole_change(figures, prior)
     volume = _("Lung volume from {before:.0f} to {now:.0f} mL ({change} %).").format(
-        before=prior.regions[WHOLE.key].lung_ml,
-        now=figures.regions[WHOLE.key].lung_ml,
-        change=signed(_lung_change_percent(figures, prior), 0),
+        before=whole.prior.lung_ml, now=whole.current.lung_ml, change=signed(whole.lung_change_percent, 0)
     )
     return [*lines, volume]
 
@@ -89,6 +89,8 @@ def lung_change_cell(change: RegionChange) -> str:
 
 def _within_noise(now: Extent, before: Extent) -> str:
     """The noise is that of a share of both lungs, within which a small patch can come or double."""
+    if _may_be_technique(now, before):
+        return joined([_("previously {before:.1f} %").format(before=before.percent), translated(_BY_TECHNIQUE)], ", ")
     if not now.notable:
         return _("previously {ml:.0f} mL").format(ml=before.ml)
     if max(now.percent, before.percent) >= _DOUBLED * min(now.percent, before.percent):
@@ -112,6 +114,8 @@ def _changed(now: Extent, before: Extent) -> str:
         points=signed(now.percent - before.percent, 1),
         ml=signed(now.ml - before.ml, 0),
     )
+    if _may_be_technique(now, before):
+        return sentence(joined([text, translated(_BY_TECHNIQUE)], ", "))
     regions = [lobe for lobe in now.lobes if lobe in before.lobes] or [RIGHT, LEFT]
     points = {region: now.share(region.key) - before.share(region.key) for region in regions}
     most = max(regions, key=lambda region: _sign(now, before) * points[region])
@@ -120,11 +124,11 @@ def _changed(now: Extent, before: Extent) -> str:
 
 
 def _sign(now: Extent, before: Extent) -> int:
-    points = round(now.percent - before.percent, 1)
-    if abs(points) <= SHARE_NOISE_POINTS:
+    points = now.percent - before.percent
+    if not is_beyond(points) or _may_be_technique(now, before):
         return 0
     return 1 if points > 0 else -1
 
 
-def _lung_change_percent(figures: PatternFigures, prior: PatternFigures) -> float:
-    return 100 * (figures.regions[WHOLE.key].lung_ml / prior.regions[WHOLE.key].lung_ml - 1)
+def _may_be_technique(now: Extent, before: Extent) -> bool:
+    return all(map(whole_change(now.figures, before.figures).may_be_technique, now.patterns))

@@ -21,6 +21,8 @@ from lungtexture.nodules.result import NoduleFindings, Point, rounded
 
 VOLUME_GROWTH = 1.25
 """The ratio from which the British Thoracic Society calls it growth."""
+PLAIN_FACTOR = 3.0
+"""A change in volume by this factor is beyond any doubt about the outlines."""
 WIDEST_NOISE_MM = 2.0
 """Where repeat scans differ by more, growth by Fleischner's measure could hide, and no nodule is called stable."""
 LEAST_SOLID_GAIN_MM3 = 10.0
@@ -139,13 +141,22 @@ def _judged(
         row = _by_diameters(row)
     elif size.diameter_mm and match.current.volume_mm3 and match.prior.volume_mm3 and match.noise_mm3:
         ratio = match.current.volume_mm3 / match.prior.volume_mm3
-        prior_size = replace(prior_size, diameter_mm=size.diameter_mm / math.cbrt(ratio))
+        prior_size = replace(
+            prior_size, diameter_mm=_prior_diameter_mm(size.diameter_mm, prior_size.diameter_mm, ratio)
+        )
         noise = match.noise_mm3 / min(match.current.volume_mm3, match.prior.volume_mm3)
         row = _by_volumes(replace(row, prior_size=prior_size), ratio, noise, size.diameter_mm, days)
     else:
         return replace(row, doubt=NO_OUTLINE)
     typed_core = any(each and each.overrides.solid_diameter_mm is not None for each in (nodule, prior))
     return _with_solid_part(row, match, size, prior_size, typed_core)
+
+
+def _prior_diameter_mm(now_mm: float, own_mm: float | None, ratio: float) -> float:
+    """From the ratio of the volumes, unless only a remnant is left, whose diameter is too coarse to scale up."""
+    if ratio * PLAIN_FACTOR <= 1 and own_mm and own_mm > now_mm + GROWTH_MM:
+        return own_mm
+    return now_mm / math.cbrt(ratio)
 
 
 def _by_diameters(row: NoduleChange) -> NoduleChange:

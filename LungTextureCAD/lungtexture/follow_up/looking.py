@@ -28,6 +28,7 @@ SAME_PLACE_MM = 3.0
 """Two small nodules whose matching places lie so close are one. For larger ones, a radius takes its place."""
 _ABSENT_BELOW, _PRESENT_FROM = 0.5, 0.7
 """Of the nodule's tissue that the other scan shows at its place. A vessel that it has grown around leaves some."""
+_SURE_PROBABILITY, _WIDEST_VESSEL_MM = 0.9, 6.0
 _LEAST_LIKENESS, _SAME_THING_LIKENESS = 0.4, 0.7
 
 
@@ -53,6 +54,7 @@ def look_for(nodule: NoduleResult, here: View, there: View, read: Read) -> Found
     share = remaining_share(site)
     seen = read(there.scan, place, share >= _PRESENT_FROM)
     in_place = seen.findings.is_nodule and closeness(findings, place, seen.findings) <= 1
+    in_place = in_place and (share >= _ABSENT_BELOW or not _may_be_vessel(seen.findings))
     # The model may take a faint nodule for none in one scan. It is there all the same if the place looks alike.
     if in_place and (not seen.findings.forced or likeness(site, ~site.surroundings) >= _SAME_THING_LIKENESS):
         return Found(place, seen)
@@ -68,6 +70,11 @@ def closeness(nodule: NoduleFindings, place: Point, other: NoduleFindings) -> fl
 def covers(scan: Scan, point: np.ndarray) -> bool:
     index = scan.to_index(point)
     return bool(((index >= 0) & (index <= np.array(scan.voxels.shape[::-1]) - 1)).all())
+
+
+def _may_be_vessel(seen: NoduleFindings) -> bool:
+    """The model expects a click to be on a nodule. Where one has come or gone, a vessel can pass for it."""
+    return seen.nodule_probability < _SURE_PROBABILITY and (seen.diameter_mm or 0) < _WIDEST_VESSEL_MM
 
 
 def _doubt_of_absence(diameter_mm: float, mask: Scan, site: Site, share: float) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from lungtexture.follow_up.patterns import whole_change
 from lungtexture.follow_up.registration import Registration
 from lungtexture.follow_up.study import Study
 from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING, NORMAL, TINTED
@@ -17,7 +18,10 @@ _NEIGHBOURS = np.ones((3, 3, 3), bool)
 
 
 def new_disease(current: Study, prior: Study, registration: Registration) -> np.ndarray:
-    """The scan's overlay where its pattern is new, and 0 elsewhere, also where the prior shows no lung."""
+    """The scan's overlay where its pattern is new, and 0 elsewhere, also where the prior shows no lung.
+
+    A pattern whose change may be that of the breath or the technique is left out.
+    """
     overlay = current.mapped.overlay()
     result = np.zeros(overlay.shape, np.uint8)
     abnormal = overlay > NORMAL.value
@@ -29,8 +33,10 @@ def new_disease(current: Study, prior: Study, registration: Registration) -> np.
     cells = Scan(fine.voxels[:: steps[2], :: steps[1], :: steps[0]], fine.affine @ np.diag([*steps, 1]))
     before = _prior_labels(cells, prior, registration)
     nearest = np.ix_(*map(_nearest_cells, fine.voxels.shape, steps[::-1], cells.voxels.shape))
-    for pattern in TINTED:
-        if pattern.key in prior.mapped.figures.assessed and (cells.voxels == pattern.value).any():
+    whole = whole_change(current.mapped.figures, prior.mapped.figures)
+    comparable = [each for each in TINTED if each.key in prior.mapped.figures.assessed]
+    for pattern in comparable:
+        if not whole.may_be_technique(pattern) and (cells.voxels == pattern.value).any():
             same = (FIBROSIS.value, HONEYCOMBING.value) if pattern == FIBROSIS else (pattern.value,)
             fresh = (before > 0) & ~ndimage.binary_dilation(np.isin(before, same), _NEIGHBOURS)
             patches = _large_patches(fresh & (cells.voxels == pattern.value), cells.voxel_mm3)

@@ -1,13 +1,17 @@
 """Each pattern's change by region, beside the change in the region's volume."""
 
+import math
 from dataclasses import dataclass
 
 from lungtexture.anatomy.regions import LOBES, SIDE_VALUES, WHOLE, Region
-from lungtexture.patterns.classes import Pattern
+from lungtexture.follow_up.technique import images_differ
+from lungtexture.patterns.classes import EMPHYSEMA, Pattern
 from lungtexture.patterns.result import PatternFigures, RegionVolumes
 
 SHARE_NOISE_POINTS = 1.5
 """A share that changes by no more has not changed: simulated repeat scans differ as much."""
+_EMPHYSEMA_PER_BREATH, _EMPHYSEMA_PER_TECHNIQUE = 1.3, 0.15
+"""Emphysema is lung below a density, so it also follows the breath and the kernel, by these times √(p (100 - p))."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,7 @@ class RegionChange:
     region: Region
     current: RegionVolumes
     prior: RegionVolumes
+    images_differ: bool = False
 
     @property
     def lung_change_ml(self) -> float:
@@ -41,14 +46,40 @@ class RegionChange:
         """Of its share of the region, in percentage points."""
         return _difference(self.current.share(pattern), self.prior.share(pattern))
 
+    def noise_points(self, pattern: Pattern) -> float:
+        """What repeat scans that differ as these do would stay within, in the direction of the change."""
+        now, before = self.current.share(pattern), self.prior.share(pattern)
+        if pattern != EMPHYSEMA or now is None or before is None:
+            return SHARE_NOISE_POINTS
+        breath = self.lung_change_percent / 100 if now > before else -self.lung_change_percent / 100
+        sway = _EMPHYSEMA_PER_BREATH * max(breath, 0) + (_EMPHYSEMA_PER_TECHNIQUE if self.images_differ else 0)
+        share = min((now + before) / 2, 100)
+        return SHARE_NOISE_POINTS + sway * math.sqrt(share * (100 - share))
+
+    def may_be_technique(self, pattern: Pattern) -> bool:
+        """Its share has changed by more than scans made alike differ, but these two were not made alike."""
+        points = self.change_points(pattern) or 0
+        return is_beyond(points) and not is_beyond(points, self.noise_points(pattern))
+
+
+def is_beyond(points: float, noise_points: float = SHARE_NOISE_POINTS) -> bool:
+    """As the change is printed."""
+    return abs(round(points, 1)) > noise_points
+
+
+def whole_change(current: PatternFigures, prior: PatternFigures) -> RegionChange:
+    """Of both lungs."""
+    return RegionChange(WHOLE, current.regions[WHOLE.key], prior.regions[WHOLE.key], images_differ(current, prior))
+
 
 def region_changes(current: PatternFigures, prior: PatternFigures) -> list[RegionChange]:
     """Both lungs, each lung and each lobe, as far as both scans show them."""
     changes = []
+    differ = images_differ(current, prior)
     for region in (WHOLE, *SIDE_VALUES, *LOBES):
         now, before = current.regions.get(region.key), prior.regions.get(region.key)
         if now and before and now.lung_ml and before.lung_ml:
-            changes.append(RegionChange(region, now, before))
+            changes.append(RegionChange(region, now, before, differ))
     return changes
 
 

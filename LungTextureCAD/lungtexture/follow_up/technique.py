@@ -1,8 +1,10 @@
 """The differences in technique that weaken a comparison."""
 
+from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.anatomy.regions import WHOLE
 from lungtexture.follow_up.study import Study
 from lungtexture.i18n import _
+from lungtexture.patterns.result import PatternFigures
 
 THICKNESS_RATIO = 1.4
 NOISE_RATIO = 1.6
@@ -12,7 +14,12 @@ BREATH_PERCENT = 10
 
 def technique_cautions(current: Study, prior: Study) -> list[str]:
     """Sentences, each of which gives this scan's figure before the prior's."""
-    return [*_breath(current, prior), *_images(current, prior), *_extent(current, prior)]
+    return [*_breath(current, prior), *_images(current.mapped.figures, prior.mapped.figures), *_extent(current, prior)]
+
+
+def images_differ(current: PatternFigures, prior: PatternFigures) -> bool:
+    """In slice thickness, kernel, noise or compression."""
+    return bool(_images(current, prior))
 
 
 def _breath(current: Study, prior: Study) -> list[str]:
@@ -36,9 +43,11 @@ def _breath(current: Study, prior: Study) -> list[str]:
     return cautions
 
 
-def _images(current: Study, prior: Study) -> list[str]:
-    now, before = current.quality, prior.quality
-    kernel, prior_kernel = current.scan.info.kernel, prior.scan.info.kernel
+def _images(current: PatternFigures, prior: PatternFigures) -> list[str]:
+    now, before = (
+        each.quality or ScanQuality(thickness_mm=each.densitometry.thickness_mm) for each in (current, prior)
+    )
+    kernel, prior_kernel = current.densitometry.kernel, prior.densitometry.kernel
     cautions = []
     if _differ(now.thickness_mm, before.thickness_mm, THICKNESS_RATIO):
         text = _("The slices are {now:g} mm thick, and {before:g} mm in the prior.")

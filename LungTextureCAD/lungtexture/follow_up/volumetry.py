@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lungtexture.follow_up.changes import equivalent_mm
+from lungtexture.follow_up.changes import PLAIN_FACTOR, equivalent_mm
 from lungtexture.follow_up.sites import Site
 
 _TISSUE_HU = 0.0
@@ -20,7 +20,10 @@ _CLOSE_MM = 2.0
 _REGION_GAIN = 2.5
 """The region lets a voxel count so many times as much as the blurred outlines do."""
 _MOST_BYSTANDERS = 0.5
-"""What the region holds beyond the smaller nodule's own outline is vessel or wall, and comes off both volumes."""
+"""What the region holds beyond the smaller nodule's own outline is vessel or wall, and comes off both volumes.
+
+Unless the change is plain, at most this share does, so that an outline that falls short cannot make one.
+"""
 _MIDDLE_SHARE = 0.8
 _FAINTEST_HAZE = 0.12
 _HAZE_PERCENTILE = 30
@@ -52,7 +55,8 @@ def volumes_at(site: Site, solid: bool) -> Volumes:
     sums = [_sum(each, region) for each in filled]
     smaller = int(np.argmin(sums))
     alone = _sum(filled[smaller], _region(site.outlines[smaller]))
-    bystanders = np.clip(sums[smaller] - alone, 0, _MOST_BYSTANDERS * sums[smaller])
+    most = 1 if max(sums) >= PLAIN_FACTOR * min(sums) else _MOST_BYSTANDERS
+    bystanders = np.clip(sums[smaller] - alone, 0, most * sums[smaller])
     one, other = (voxel_mm3 * float(each - bystanders) for each in sums)
     core_from = max(_CORE_FROM, min(min(hazes) + _CORE_ABOVE_HAZE, 1 - _CORE_RAMP))
     inside = site.either_outline > 0.5

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binomtest
 
+from lungtexture.export.pattern_changes import has_changed
 from lungtexture.follow_up.patterns import SHARE_NOISE_POINTS
 from lungtexture.nodules.course import GONE, GROWING, NEW, STABLE
 from lungtexture.patterns.classes import TINTED
@@ -38,6 +39,7 @@ class Score:
     lung_change_percent: float
     share_change: tuple[str, float]
     new_disease_percent: float
+    share_change_called: bool = False
 
     @property
     def line(self) -> str:
@@ -64,6 +66,7 @@ def score_of(name: str, trial: Trial, compared: Reading) -> Score:
         lung_change_percent=compared.region_changes[0].lung_change_percent,
         share_change=largest_change(compared),
         new_disease_percent=100 * np.count_nonzero(compared.new_disease) / np.count_nonzero(lungs),
+        share_change_called=has_changed(compared.study.mapped.figures, compared.comparison.prior.mapped.figures),
     )
 
 
@@ -90,7 +93,8 @@ def summary(scores: Sequence[Score]) -> Iterator[str]:
     shares = [abs(score.share_change[1]) for score in scores]
     yield (
         f"Largest change in a pattern's share: median {np.median(shares):.2f} points, at most {max(shares):.2f}; "
-        f"within {SHARE_NOISE_POINTS} in {sum(share <= SHARE_NOISE_POINTS for share in shares)} of {len(shares)}"
+        f"within {SHARE_NOISE_POINTS} in {sum(share <= SHARE_NOISE_POINTS for share in shares)} of {len(shares)}; "
+        f"called a change in {sum(score.share_change_called for score in scores)}"
     )
     errors, agreements = [score.error_mm for score in scores], [score.agreement for score in scores]
     yield f"Registration: mean error {np.mean(errors):.2f} mm, in the worst pair {max(errors):.2f}"
