@@ -10,6 +10,7 @@ from made_up_nodules import nodule
 from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.errors import LungTextureError
 from lungtexture.export.change_rows import pattern_change_rows
+from lungtexture.export.change_wording import change_text
 from lungtexture.export.extents import Extent
 from lungtexture.export.pattern_changes import pattern_change_lines, trend
 from lungtexture.follow_up.changes import change_of
@@ -107,6 +108,15 @@ def test_a_new_solid_part_is_growth_in_a_nodule_of_the_same_size():
     assert (row.change, row.solid_grew, row.prior_size.solid_diameter_mm) == ("growing", True, 0)
     retyped = called(nodule("part-solid", 15, 4), 1, prior_texture="non-solid", cores_mm3=(30, 27))
     assert (retyped.change, retyped.solid_grew) == ("stable", False)
+
+
+def test_another_type_without_a_measurable_change_is_not_told_as_one():
+    prior = nodule("part-solid", 8, 5.6)
+    text = change_text(called(nodule("non-solid", 7), 1, cores_mm3=(8, 9), prior=prior))
+    assert "from 7.0 to 7.0 mm measured alike (the prior alone read 8.0 mm); typed part-solid in the prior" in text
+    assert "solid part from 5.8 to 0.0 mm" in change_text(
+        called(nodule("non-solid", 7), 1, cores_mm3=(0, 100), prior=prior)
+    )
 
 
 def test_the_readers_sizes_and_word_come_first():

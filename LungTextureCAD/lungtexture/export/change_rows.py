@@ -11,7 +11,10 @@ from lungtexture.reading import Reading
 
 _PRIOR = "prior_"
 _SIZE_KEYS = ("texture", "diameter_mm", "solid_diameter_mm", "volume_mm3")
-_COPIED = ("growth_mm", "volume_change_percent", "noise_percent", "doubling_days", "measured_change", "doubt", "mended")
+_COPIED = (
+    *("prior_read_mm", "growth_mm", "volume_change_percent", "noise_percent", "doubling_days"),
+    *("measured_change", "doubt", "mended"),
+)
 _FIGURE_COLUMNS = ("ml", "prior_ml", "change_ml", "percent", "prior_percent", "change_points")
 _ILD_KEY = ILD_EXTENT.key.removesuffix("_percent")
 

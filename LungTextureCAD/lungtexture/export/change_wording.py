@@ -8,6 +8,7 @@ from lungtexture.nodules.course import GONE, STABLE, UNCERTAIN
 from lungtexture.scan.scan import Scan
 
 NOTHING = "–"
+_NOTICED_MM = 0.5
 
 
 def comparison_heading(prior: Scan, days: int) -> str:
@@ -89,6 +90,11 @@ def _size_facts(row: NoduleChange) -> list[str]:
         earlier = _("previously {texture}, {size:.1f} mm")
         return [earlier.format(texture=translated(before.texture), size=before.diameter_mm)]
     facts = [_("from {before:.1f} to {now:.1f} mm").format(before=before.diameter_mm, now=now.diameter_mm)]
+    if row.prior_read_mm is not None and abs(row.prior_read_mm - before.diameter_mm) >= _NOTICED_MM:
+        facts[0] += " " + _("measured alike (the prior alone read {size:.1f} mm)").format(size=row.prior_read_mm)
+    if row.only_retyped:
+        retyped = _("typed {texture} in the prior, with no measurable change in its solid part")
+        return [*facts, retyped.format(texture=translated(before.texture))]
     if before.texture != now.texture:
         facts.append(_("previously {texture}").format(texture=translated(before.texture)))
     if _has_solid_part(row) and row.solid_growth_mm is not None:

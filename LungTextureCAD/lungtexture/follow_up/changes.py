@@ -55,6 +55,7 @@ class NoduleChange:
         noise_percent: the change in volume that repeat scans would stay within.
         doubling_days: only for a nodule that has grown beyond the noise.
         solid_grew: its solid part is new, or has grown.
+        prior_read_mm: the diameter in the prior's own reading, where that has it as a finding.
         doubt: why the measured change is uncertain. Show it through `translated`.
     """
 
@@ -73,6 +74,7 @@ class NoduleChange:
     noise_percent: float | None = None
     doubling_days: float | None = None
     solid_grew: bool = False
+    prior_read_mm: float | None = None
     doubt: str = ""
     mended: bool = False
 
@@ -87,6 +89,13 @@ class NoduleChange:
         if not (self.size and self.prior_size):
             return None
         return _gain(self.size.solid_diameter_mm, self.prior_size.solid_diameter_mm)
+
+    @property
+    def only_retyped(self) -> bool:
+        """Its type differs between the scans, although it measures the same in both."""
+        retyped = bool(self.size and self.prior_size and self.size.texture != self.prior_size.texture)
+        same_core = self.solid_growth_mm is not None and abs(self.solid_growth_mm) <= GROWTH_MM
+        return retyped and same_core and self.measured_change == STABLE
 
     def course(self, days: int) -> Course:
         """What was measured. The guidelines put the reader's word before it."""
@@ -106,6 +115,7 @@ def change_of(match: Match, nodule: NoduleFindings | None, prior: NoduleFindings
         nodule_id=nodule.id if nodule else "",
         prior_id=prior.id if prior else "",
         unread=not any(each and each.is_finding for each in (nodule, prior)),
+        prior_read_mm=prior.diameter_mm if prior and prior.is_finding else None,
         doubt=match.doubt,
         mended=match.mended,
     )
@@ -162,7 +172,7 @@ def _prior_diameter_mm(now_mm: float, own_mm: float | None, ratio: float) -> flo
 def _by_diameters(row: NoduleChange) -> NoduleChange:
     if row.growth_mm is None:
         return replace(row, doubt=NO_OUTLINE)
-    if rounded(abs(row.growth_mm), 1) <= GROWTH_MM:
+    if abs(row.growth_mm) <= GROWTH_MM:
         return replace(row, measured_change=STABLE)
     return replace(row, measured_change=GROWING if row.growth_mm > 0 else SMALLER)
 
@@ -171,7 +181,7 @@ def _by_volumes(row: NoduleChange, ratio: float, noise: float, diameter_mm: floa
     """`noise` is a share of the smaller volume, so that the scans could be swapped."""
     row = replace(row, volume_change_percent=100 * (ratio - 1), noise_percent=100 * noise)
     factor = max(ratio, 1 / ratio)
-    by_diameter = rounded(abs(row.growth_mm or 0), 1) > GROWTH_MM
+    by_diameter = abs(row.growth_mm or 0) > GROWTH_MM
     if factor > 1 + noise and (by_diameter or factor >= VOLUME_GROWTH):
         if ratio < 1:
             return replace(row, measured_change=SMALLER)
@@ -187,14 +197,15 @@ def _with_solid_part(row: NoduleChange, match: Match, size: Size, prior_size: Si
     now_mm3, before_mm3 = match.current.solid_volume_mm3, match.prior.solid_volume_mm3
     if size.texture == prior_size.texture == SOLID:
         return replace(row, prior_size=replace(prior_size, solid_diameter_mm=prior_size.diameter_mm))
-    if size.texture == NON_SOLID or core_mm is None:
+    if size.texture == prior_size.texture == NON_SOLID or core_mm is None:
         return row
     if typed or now_mm3 is None or before_mm3 is None:
         gain_mm = _gain(core_mm, prior_size.solid_diameter_mm) or 0
-        grew = size.texture == PART_SOLID and rounded(gain_mm, 1) > GROWTH_MM
+        grew = size.texture == PART_SOLID and gain_mm > GROWTH_MM
     else:
         gain_mm = equivalent_mm(now_mm3) - equivalent_mm(before_mm3)
-        grew = rounded(gain_mm, 1) > GROWTH_MM and now_mm3 - before_mm3 > LEAST_SOLID_GAIN_MM3
+        gained = rounded(gain_mm, 1) > GROWTH_MM and now_mm3 - before_mm3 > LEAST_SOLID_GAIN_MM3
+        grew = gained and size.texture != NON_SOLID
         before_mm = 0.0 if grew and prior_size.texture == NON_SOLID else max(core_mm - gain_mm, 0)
         row = replace(row, prior_size=replace(prior_size, solid_diameter_mm=before_mm))
     return replace(row, measured_change=GROWING, solid_grew=True, doubt="") if grew else row
@@ -205,4 +216,5 @@ def _typed(nodule: NoduleFindings | None) -> bool:
 
 
 def _gain(now: float | None, before: float | None) -> float | None:
-    return None if now is None or before is None else now - before
+    """Between the sizes as they are printed."""
+    return None if now is None or before is None else round(rounded(now, 1) - rounded(before, 1), 1)
