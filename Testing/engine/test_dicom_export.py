@@ -169,7 +169,7 @@ def test_sloppy_anonymisation_still_gives_valid_objects_of_one_study(reading, tm
     assert len({pydicom.dcmread(path).StudyInstanceUID for path in paths}) == 1
 
 
-@pytest.mark.parametrize("form", ["flipped", "enhanced", "moved", "tilted", "missing slice"])
+@pytest.mark.parametrize("form", ["flipped", "enhanced", "moved", "tilted", "missing slice", "odd size"])
 def test_labels_land_on_the_sources_slices_however_the_ct_was_loaded(reading, tmp_path, form):
     if form == "tilted":
         affine = reading.scan.affine.copy()
@@ -180,6 +180,9 @@ def test_labels_land_on_the_sources_slices_however_the_ct_was_loaded(reading, tm
     source, expected = reading.scan, fibrosis_points(reading)
     if form == "flipped":
         source = reoriented(source, (0, 2, 1), (-1, -1, 1))
+    if form == "odd size":  # Its frames end within a byte.
+        padding = [(0, 1 - side % 2) for side in source.voxels.shape[1:]]
+        source = Scan(np.pad(source.voxels, [(0, 0), *padding]), source.affine)
     if form == "moved":
         move = np.array([[0, -1, 0, 30], [1, 0, 0, -8], [0, 0, 1, 100], [0, 0, 0, 1.0]])
         source, reading = Scan(source.voxels, np.linalg.inv(move) @ source.affine), replace(reading, dicom_to_scan=move)

@@ -1,11 +1,14 @@
 """A DICOM segmentation, on the source's own slices."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import combinations, starmap
+from typing import Any, Final
 
 import highdicom as hd
 import numpy as np
+from pydicom import Dataset
 from pydicom.sr.coding import Code
 
 from lungtexture.export import codes
@@ -16,6 +19,9 @@ from lungtexture.scan.scan import Scan
 
 _ANATOMY = Code(*codes.ANATOMY)
 _ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
+_BITS = 8
+_BIT_ORDER: Final = "little"
+_TICKET = np.dtype("<u4")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,30 +42,58 @@ def drawn_segments(entries: Sequence[Entry], source: SourceSeries) -> list[Segme
     layers: list[list[Segment]] = []
     for entry in entries:
         if entry.outline and (bits := _drawn(entry.outline, source)).any():
-            layer = next((each for each in layers if not any((bits & other.bits).any() for other in each)), None)
+            segment = Segment(entry, entry.outline, bits)
+            layer = next((each for each in layers if not any(_overlap(segment, other) for other in each)), None)
             if layer is None:
                 layers.append(layer := [])
-            layer.append(Segment(entry, entry.outline, bits))
+            layer.append(segment)
     return [segment for layer in layers for segment in layer]
 
 
 def segmentation(segments: Sequence[Segment], source: SourceSeries, comment: str, **series: Any) -> Any:
-    masks = np.zeros((len(segments), len(source.grids), *source.shape), np.uint8)
-    for mask, segment in zip(masks, segments, strict=True):
-        # Only where the segment is, so that memory is taken for nothing else.
-        for level in np.flatnonzero(segment.bits.any(axis=1)):
-            mask[level] = np.unpackbits(segment.bits[level], count=mask[level].size).reshape(source.shape)
+    """highdicom would search a byte for each voxel of each segment, which takes seconds.
+
+    So it arranges tickets: frames of a few pixels that spell a plane's number. The planes then take their places.
+    """
+    present = np.array([segment.bits.any(axis=1) for segment in segments])
+    planes = [segments[number].bits[level] for number, level in np.argwhere(present)]
+    tickets = np.zeros((*present.shape, 1, 1), _TICKET)
+    tickets[present, 0, 0] = np.arange(1, len(planes) + 1)
     dataset = hd.seg.Segmentation(
-        source.headers,
-        np.moveaxis(masks, 0, -1),
+        list(map(_ticket_sized, source.headers)),
+        np.moveaxis(np.unpackbits(tickets.view(np.uint8), axis=-1, bitorder=_BIT_ORDER), 0, -1),
         hd.seg.SegmentationTypeValues.BINARY,
         [_description(number, segment) for number, segment in enumerate(segments, start=1)],
         content_label="LUNGTEXTURE",
         content_description="Research software, not a medical device",
         **series,
     )
+    frames = [planes[ticket - 1] for ticket in np.frombuffer(dataset.PixelData, _TICKET)]
+    dataset.Rows, dataset.Columns = source.shape
+    dataset.PixelData = _pixel_data(frames, math.prod(source.shape))
+    dataset.SegmentsOverlap = "YES" if any(starmap(_overlap, combinations(segments, 2))) else "NO"
     dataset.ImageComments = comment
     return dataset
+
+
+def _overlap(one: Segment, other: Segment) -> bool:
+    return any((ours & theirs).any() for ours, theirs in zip(one.bits, other.bits, strict=True))
+
+
+def _ticket_sized(header: Dataset) -> Dataset:
+    small = Dataset(header)
+    small.add_new("Rows", "US", 1)
+    small.add_new("Columns", "US", _TICKET.itemsize * _BITS)
+    return small
+
+
+def _pixel_data(frames: list[np.ndarray], pixels: int) -> bytes:
+    """A frame starts at the bit where the last one ended, and the whole has an even length."""
+    if pixels % _BITS:
+        unpacked = np.unpackbits(np.array(frames), axis=1, count=pixels, bitorder=_BIT_ORDER)
+        frames = [np.packbits(unpacked, bitorder=_BIT_ORDER)]
+    data = b"".join(frame.data for frame in frames)
+    return data + bytes(len(data) % 2)
 
 
 def _drawn(outline: Outline, source: SourceSeries) -> np.ndarray:
@@ -71,7 +105,7 @@ def _drawn(outline: Outline, source: SourceSeries) -> np.ndarray:
             paste(outline.labels, Scan(plane, grid), 1)
         else:
             plane = on_grid(outline.labels, grid, shape) == outline.value
-        rows.append(np.packbits(plane))
+        rows.append(np.packbits(plane, bitorder=_BIT_ORDER))
     return np.stack(rows)
 
 
