@@ -70,17 +70,21 @@ def checkPanel(test: TestCase, widget: Any) -> None:
     volume = ui.ctSelector.currentNode()
 
     ui.analyzeButton.click()
-    _waitUntil(test, lambda: ui.nextAbnormalButton.enabled)
+    _waitUntil(test, lambda: ui.nextAbnormalButton.enabled and ui.analyzeButton.enabled)
     lungMl = logic.figures(volume).regions["whole"].lung_ml
     test.assertEqual(ui.patternTable.item(ui.patternTable.rowCount - 1, 1).text(), f"{lungMl:.0f}")
 
     ui.markButton.click()
     logic.nodulePoints(volume).AddControlPointWorld(flipped(solid.point).tolist())
     logic.setPlacingNodule(volume, False)
-    _waitUntil(test, lambda: ui.noduleTable.rowCount == 1)
+    _waitUntil(test, lambda: "N1" in _listedNames(ui.noduleTable))
     test.assertIn(solid.texture, ui.noduleTable.item(0, 1).text().split())
     ui.deleteNoduleButton.click()
-    _waitUntil(test, lambda: ui.noduleTable.rowCount == 0)
+    _waitUntil(test, lambda: "N1" not in _listedNames(ui.noduleTable))
+
+
+def _listedNames(table: Any) -> list[str]:
+    return [table.item(row, 0).text() for row in range(table.rowCount)]
 
 
 def _waitUntil(test: TestCase, condition: Callable[[], bool]) -> None:

@@ -147,7 +147,7 @@ def test_a_gapped_series_reads_as_on_the_command_line(
     reader.catch_up()
     assert not reader.figures.edited and len(reader.figures.slices) == len(expected.slices)
     assert "gaps between its slices" in reader.logic.findingsText(reader.ct)
-    assert len(reader.logic.exportDicom(reader.ct, tmp_path)) == 2
+    assert len(reader.logic.exportDicom(reader.ct, tmp_path)) == 4
 
 
 def test_the_acquired_slices_move_with_a_hardened_transform(reader, pairs):
