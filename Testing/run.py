@@ -81,16 +81,10 @@ def benchmark(options, rest):
     run_module("benchmarks", *rest)
 
 
-def screenshots(options, rest):
-    """Retake the pictures of the README and the tutorial."""
-    set_up(["host"], HOST_PACKAGES)
-    run_module("host.screenshots", *rest)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     tasks = parser.add_subparsers(required=True)
-    for task in (demo, test, benchmark, screenshots):
+    for task in (demo, test, benchmark):
         task_parser = tasks.add_parser(task.__name__, help=task.__doc__, add_help=task is test)
         task_parser.set_defaults(task=task)
         if task is test:
