@@ -186,6 +186,14 @@ def test_more_emphysema_is_not_called_where_a_deeper_breath_or_the_kernel_explai
     assert trend(Extent((EMPHYSEMA,), now), before).increased == grown
 
 
+def test_a_fissure_that_was_not_seen_is_named_as_a_weakness():
+    reading = with_patterns()
+    figures = reading.mapped.figures
+    edited = with_figures(reading, replace(figures, lobes=replace(figures.lobes, edited=True)))
+    assert "Not all fissures were seen" in technique_cautions(edited.study, reading.study)[0]
+    assert technique_cautions(edited.study, edited.study) == []
+
+
 def with_figures(reading, figures):
     return replace(reading, mapped=replace(reading.mapped, figures=figures))
 

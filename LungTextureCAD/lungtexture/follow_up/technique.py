@@ -69,6 +69,8 @@ def _extent(current: Study, prior: Study) -> list[str]:
         cautions.append(_("A scan cuts the lungs off, so the volumes and shares may not be of the same lung."))
     if current.quality.gaps or prior.quality.gaps:
         cautions.append(_("A scan has gaps between its slices, so the two do not show the same sections."))
+    if now.lobes and before.lobes and (now.lobes.missed or before.lobes.missed):
+        cautions.append(_("Not all fissures were seen in both scans, so a lobe's volume may change with its border."))
     if now.model != before.model:
         cautions.append(_("The patterns of the two scans come from different models."))
     if now.edited != before.edited:

@@ -14,8 +14,8 @@ from lungtexture.anatomy.lobes.surface import Surface, tilted_axes
 
 OBLIQUE_TILT_DEGREES, HORIZONTAL_TILT_DEGREES = 50.0, 5.0
 """Each fissure is looked for along about its usual normal."""
-PLAIN_CLEARING, FAINT_CLEARING = 0.6, 0.38
-"""Of the oblique fissures in 30 series, most have the former, and two that lay beside the true one had about 0.3."""
+PLAIN_CLEARING, FAINT_CLEARING = 0.6, 0.31
+"""Of the oblique fissures in 30 series, most have the former, and two that lay beside the true one had about 0.2."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,6 +92,12 @@ class LobeFindings:
         return tuple(lobe for lobe, side in LOBE_SIDES.items() if side.key not in self.untold)
 
     @property
+    def missed(self) -> list[Fissure]:
+        """The fissures that the image did not show, unless the reader has edited the lobes since."""
+        unseen = [fissure for fissure in FISSURES if self.seen_percent.get(fissure.key, 100) < LEAST_SEEN_PERCENT]
+        return [] if self.edited else unseen
+
+    @property
     def cautions(self) -> list[str]:
         sentences = [
             translated(UNTOLD[self.untold[side.key]]).format(lung=translated(side.phrase))
@@ -101,8 +107,7 @@ class LobeFindings:
         if not self.told:
             return sentences
         sentences += [translated(LIMITS[limit]) for limit in self.limits]
-        missed = [fissure for fissure in FISSURES if self.seen_percent.get(fissure.key, 100) < LEAST_SEEN_PERCENT]
-        if missed and not self.edited:
+        if missed := self.missed:
             sentence = _("Fissures not seen: {fissures}. Lobes there are estimates, and assume no lobectomy.")
             sentences.append(sentence.format(fissures=", ".join(translated(fissure.phrase) for fissure in missed)))
         return sentences
