@@ -35,8 +35,8 @@ HARMLESS_CHANCE = 0.18
 HEALTHY_FROM_SHARE = 0.9
 GRAFT_CHANCE = 0.22
 MOST_GRAFTS = 4
-LESION_CHANCES = {lesions.bulla: 0.05, lesions.mass: 0.1, lesions.collapse: 0.11}
-"""Collapse is painted more often than effusion, since in doubt the network leaves out what it has seen less."""
+LESION_CHANCES = {lesions.bulla: 0.05, lesions.mass: 0.1, lesions.collapse: 0.08}
+"""With more collapse, the network takes the top of the liver for one."""
 HONEYCOMBED_CHANCE = 0.4
 """Of painted fibrosis, which then has honeycombing for certain. The rest has it by the simulator's own chance."""
 MICRONODULES_BESIDE_FIBROSIS_CHANCE = 0.15

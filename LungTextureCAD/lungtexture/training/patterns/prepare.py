@@ -34,7 +34,7 @@ from lungtexture.training.provenance import LIDC_PATIENT, credit_for, patient_of
 log = logging.getLogger(__name__)
 SERIES, CROPS, OUTLINED_CROPS = "series", "crops", "outlined crops"
 NEVER_HELD_OUT = -1
-RECIPE = 4
+RECIPE = 5
 """Part of a prepared file's name. Raise it when slices come to be prepared differently."""
 OPACITY_WORDS = ("opacit", "ground-glass", "reticulation")
 """In a series table's description."""

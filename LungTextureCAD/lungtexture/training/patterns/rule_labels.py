@@ -82,7 +82,10 @@ def from_series(scan: Scan, masses: np.ndarray, stated: set[str], rng: np.random
     allowed = by_density(hu, sides > 0, stated, may_be_opaque=filled[below] & filled[above] & beyond_hila)
 
     slivers = (sides == 0) & (hu < SLIVER_BELOW_HU) & air[above]
-    allowed[(bays | slivers) & beyond_hila] = bits.UNKNOWN
+    # A bay may be a lesion on the pleura. With no lung under it, it is the liver, the spleen or the heart.
+    over_lung = np.logical_or.accumulate(air, axis=0)[below]
+    is_organ = ~over_lung & (outlines.smoothed(hu) > SLIVER_BELOW_HU)
+    allowed[((bays & ~is_organ) | slivers) & beyond_hila] = bits.UNKNOWN
     gas = np.stack([outlines.loose_gas(plane, side > 0) for plane, side in zip(hu, sides, strict=True)])
     allowed[gas] = bits.UNKNOWN
     sides[gas] = 0
