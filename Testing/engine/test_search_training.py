@@ -15,7 +15,7 @@ from lungtexture.nodules.search.volumes import BEYOND_HU, Volume
 from lungtexture.scan.crops import crop_around, voxel_points
 from lungtexture.scan.volume_files import write_nrrd
 from lungtexture.training.nodules.cases import NODULE, NoduleCase
-from lungtexture.training.search import fit_finder, fit_judge, froc, hosts, runs, trials
+from lungtexture.training.search import fit_finder, fit_judge, froc, hosts, trials
 from lungtexture.training.search.lesions import lifted, paste
 from lungtexture.training.search.sources import IGNORED, Mark, read_marks
 
@@ -91,7 +91,7 @@ def test_a_faulty_table_of_findings_is_named(tmp_path, row, message):
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory, phantom):
-    """Two slabs of the chest, a stack of each of three patients, and a rejected proposal."""
+    """Three slabs of the chest, a stack of each of three patients, and a rejected proposal."""
     folder = tmp_path_factory.mktemp("search")
     for name in ("stacks", "rejected"):
         (folder / name).mkdir()
@@ -104,7 +104,7 @@ def data(tmp_path_factory, phantom):
     (folder / "stacks/cases.csv").write_text("\n".join(rows))
     write_nrrd(crop_around(phantom.scan, (-60, 0, 40), 15), folder / "rejected/r.ct.nrrd")
     (folder / "rejected/cases.csv").write_text("id,patient,fold,l,p,s,status\nr,reader,0,-60,0,40,rejected\n")
-    for name, height in (("low.nrrd", 13), ("high.nrrd", 70)):
+    for name, height in (("low.nrrd", 13), ("middle.nrrd", 45), ("high.nrrd", 70)):
         write_nrrd(crop_around(phantom.scan, (0, 0, height), (300, 300, 14)), folder / name)
     marks = [f"low.nrrd,{','.join(map(str, one.point))},{one.diameter_mm}" for one in phantom.nodules]
     (folder / "findings.csv").write_text("\n".join(["series,l,p,s,diameter_mm", *marks]))
@@ -118,14 +118,14 @@ def test_a_model_is_adapted_and_scored_only_on_patients_that_it_has_not_seen(dat
     monkeypatch.setattr(hosts, "_DISEASED_CHANCE", 1)
     monkeypatch.setattr(trials, "LOWEST_SCORE", 0.9)
     monkeypatch.setattr(analysis, "MOST_PROPOSALS", 5)
-    monkeypatch.setattr(runs, "_FEWEST_FOR_TUNING", 2)
-    monkeypatch.setattr(runs, "is_for_tuning", lambda patient: patient == "p1")
     model = tmp_path / "mine.pt"
     common = ["search", str(data), "--findings", str(data / "findings.csv"), "--device", "cpu"]
-    options = ["--scans", "high.nrrd", "--hold-out", "2", "--finder-steps", "1", "--steps", "1"]
+    options = ["--scans", "high.nrrd", "--tuning-scans", "middle.nrrd", "--hold-out", "2"]
+    options += ["--finder-steps", "1", "--steps", "1"]
     assert main(["train", *common, *options, "--start-from", "bundled", "--out", str(model)]) == 0
     manifest, parent = read_manifest(model, "search"), read_manifest(bundled_model("search"))
-    assert set(manifest.training_patients) - set(parent.training_patients) == {"p0", "p1", "high.nrrd", "reader"}
+    added = set(manifest.training_patients) - set(parent.training_patients)
+    assert added == {"p0", "p1", "high.nrrd", "middle.nrrd", "reader"}
     assert manifest.training_runs[-1].started_from == parent.sha256 != manifest.sha256
 
     assert main(["evaluate", *common, "--diffuse", "high.nrrd", "--model", str(model), "--record", str(model)]) == 0
@@ -140,6 +140,12 @@ def test_a_model_is_adapted_and_scored_only_on_patients_that_it_has_not_seen(dat
 def test_a_missing_series_is_named(data, tmp_path, capsys):
     assert main(["train", "search", str(data), "--scans", "absent", "--out", str(tmp_path / "mine.pt")]) != 0
     assert "The series absent was not found" in capsys.readouterr().err
+
+
+def test_a_scan_that_is_learnt_from_cannot_set_the_threshold(data, tmp_path, capsys):
+    options = ["--scans", "high.nrrd", "--tuning-scans", "high.nrrd", "--out", str(tmp_path / "mine.pt")]
+    assert main(["train", "search", str(data), *options]) != 0
+    assert "both --scans and --tuning-scans" in capsys.readouterr().err
 
 
 def test_the_shipped_model_has_no_restricted_data():

@@ -14,10 +14,10 @@ from lungtexture.models.runtime import Model
 from lungtexture.nodules.classes import NON_SOLID
 from lungtexture.nodules.identity import same_nodule
 from lungtexture.nodules.result import PROPOSED, UNREAD, NoduleResult, Point
-from lungtexture.nodules.search.passes import Candidate, Lungs, Network, distinct, find_candidates, judged
+from lungtexture.nodules.search.passes import Candidate, Lungs, Network, best_of_each, find_candidates, judged
 from lungtexture.nodules.search.result import SearchRecord, SearchResult
 from lungtexture.nodules.search.settings import CELL_VOXELS, MAP_CHANNELS, search_settings
-from lungtexture.nodules.search.volumes import Pyramid, Volume, to_world, windowed_volume
+from lungtexture.nodules.search.volumes import BEYOND_HU, Pyramid, Volume, to_world, windowed_volume
 from lungtexture.scan.acquired import interpolated
 from lungtexture.scan.crops import bounding_box, crop
 from lungtexture.scan.gaps import find_gaps
@@ -72,7 +72,7 @@ def _scored_places(
     progress(FOUND)
     candidates = judged(candidates, pyramid, _checked(model), settings)
     progress(JUDGED)
-    return around, distinct(candidates, lambda one, other: max(one, other) / 2, len(candidates))
+    return around, best_of_each(candidates)
 
 
 def warm_up_search(model: Model) -> None:
@@ -85,6 +85,8 @@ def warm_up_search(model: Model) -> None:
 
 def _checked(model: Model) -> Network:
     def network(blocks: Tensor, levels: Tensor, details: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
+        if side := model.manifest.preprocessing.get("surrounding_voxels"):  # Such a judge is shown none.
+            others = details.new_full((len(details), 1, side, side, side), BEYOND_HU), *others
         answers = model(blocks, levels, details, *others)
         cells = tuple(count // CELL_VOXELS for count in blocks.shape[2:])
         if [tuple(answer.shape) for answer in answers] != [(len(blocks), MAP_CHANNELS, *cells), (len(details),)]:

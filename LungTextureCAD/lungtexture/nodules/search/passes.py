@@ -21,7 +21,7 @@ DIAMETERS_MM = (3.0, 100.0)
 _LEAST_APART_MM = 4.0
 _PADDING_VOXELS = np.array([CELL_VOXELS, 0, 0])
 """The finder knows a scan's end by what lies beyond it."""
-_VOXELS_IN_NODULE = 13
+_VOXELS_IN_NODULE = 12
 """A larger candidate is shown with larger voxels."""
 _JUDGED_AT_ONCE = 32
 _CLOSER_LOOKS = ((2, 3), (2, 4), (3, 4))
@@ -103,15 +103,15 @@ def distinct(candidates: Sequence[Candidate], apart_mm: Callable[[float, float],
     return kept
 
 
-def patch_axes(
-    place: np.ndarray, diameter_mm: float, settings: SearchSettings, zoom: np.ndarray | float = 1.0
-) -> tuple[Axes, Axes]:
-    """The grids on which the judge sees a candidate: in detail, and in its surroundings."""
+def best_of_each(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Of judged candidates, one for each thing that they lie on, the likeliest first."""
+    return distinct(candidates, lambda one, other: max(one, other) / 2, len(candidates))
+
+
+def patch_axes(place: np.ndarray, diameter_mm: float, settings: SearchSettings, zoom: np.ndarray | float = 1.0) -> Axes:
+    """The grid on which the judge sees a candidate."""
     step_mm = max(settings.detail_mm, diameter_mm / _VOXELS_IN_NODULE) * zoom
-    return (
-        cube_axes(place, step_mm, settings.detail_voxels),
-        cube_axes(place, step_mm * settings.surrounding_zoom, settings.surrounding_voxels),
-    )
+    return cube_axes(place, step_mm, settings.detail_voxels)
 
 
 def judged(
@@ -121,26 +121,23 @@ def judged(
     results = []
     for first in range(0, len(candidates), _JUDGED_AT_ONCE):
         batch = candidates[first : first + _JUDGED_AT_ONCE]
-        grids = zip(*(patch_axes(one.place, one.diameter_mm, settings) for one in batch), strict=True)
-        details, surroundings = (to_tensor(np.stack([pyramid.on(axes) for axes in each]))[:, None] for each in grids)
-        sizes = torch.tensor([one.diameter_mm for one in batch])
-        logits = _judge(network, details, surroundings, sizes)
+        details = np.stack([pyramid.on(patch_axes(one.place, one.diameter_mm, settings)) for one in batch])
+        logits = _judge(network, to_tensor(details)[:, None], torch.tensor([one.diameter_mm for one in batch]))
         for one, logit in zip(batch, logits.tolist(), strict=True):
             results.append(replace(one, logit=logit + settings.finder_share * (one.logit - logit)))
     return results
 
 
-def _judge(network: Network, details: torch.Tensor, surroundings: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
+def _judge(network: Network, details: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
     blocks = torch.empty(0, 1, *[BLOCK_MULTIPLE] * 3), torch.empty(0, LEVELS)
-    logits = network(*blocks, details, surroundings, sizes)[1].float().cpu().clone()
+    logits = network(*blocks, details, sizes)[1].float().cpu().clone()
     close = logits > _CLOSER_FROM_LOGIT
     if close.any():
-        mirrored = (torch.cat([each[close].flip(axes) for axes in _CLOSER_LOOKS]) for each in (details, surroundings))
-        again = network(*blocks, *mirrored, sizes[close].repeat(len(_CLOSER_LOOKS)))[1].float().cpu()
+        mirrored = torch.cat([details[close].flip(axes) for axes in _CLOSER_LOOKS])
+        again = network(*blocks, mirrored, sizes[close].repeat(len(_CLOSER_LOOKS)))[1].float().cpu()
         logits[close] = torch.cat([logits[close], again]).view(len(_CLOSER_LOOKS) + 1, -1).mean(dim=0)
     return logits
 
 
-def _no_patches(settings: SearchSettings) -> tuple[torch.Tensor, ...]:
-    sides = settings.detail_voxels, settings.surrounding_voxels
-    return *(torch.empty(0, 1, side, side, side) for side in sides), torch.empty(0)
+def _no_patches(settings: SearchSettings) -> tuple[torch.Tensor, torch.Tensor]:
+    return torch.empty(0, 1, *[settings.detail_voxels] * 3), torch.empty(0)

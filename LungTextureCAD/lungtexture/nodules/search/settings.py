@@ -1,13 +1,13 @@
 """A search model's preprocessing, and the form of its network.
 
 One network holds both passes. It takes, in HU along S, P and L, `blocks` [n, 1, ...] with their one-hot `levels`
-[n, LEVELS], and `details` and `surroundings` [m, 1, ...] with their `sizes` [m] in mm. Either n or m may be 0. It gives
-maps [n, 5, ...] with a cell for each CELL_VOXELS cubed, and the logits [m] that the patches show a nodule. A cell has a
-logit, the offset of the nodule's middle in cells, and the logarithm of its diameter in cells.
+[n, LEVELS], and `details` [m, 1, ...] with their `sizes` [m] in mm. Either n or m may be 0. It gives maps [n, 5, ...]
+with a cell for each CELL_VOXELS cubed, and the logits [m] that the details show a nodule. A cell has a logit, the
+offset of the nodule's middle in cells, and the logarithm of its diameter in cells.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lungtexture.models.checks import check_pixel_count, check_spacings, check_windows
 from lungtexture.models.manifest import Manifest
@@ -35,16 +35,13 @@ class SearchSettings:
     spacing_mm: float = 1.5
     detail_mm: float = 0.9
     detail_voxels: int = 24
-    surrounding_voxels: int = 16
-    surrounding_zoom: float = 4.0
     finder_share: float = 0.3
     threshold: float = 0.5
 
     def __post_init__(self) -> None:
         check_windows(self.window_hu)
-        check_spacings(self.spacing_mm, self.detail_mm, self.detail_mm * self.surrounding_zoom)
-        for count in (self.detail_voxels, self.surrounding_voxels):
-            check_pixel_count(count, _FEWEST_VOXELS, _MOST_VOXELS)
+        check_spacings(self.spacing_mm, self.detail_mm)
+        check_pixel_count(self.detail_voxels, _FEWEST_VOXELS, _MOST_VOXELS)
         if not (0 <= self.finder_share <= 1 and 0 < self.threshold < 1):
             raise ValueError("finder_share and threshold must lie between 0 and 1")
 
@@ -57,4 +54,5 @@ def search_settings(manifest: Manifest) -> SearchSettings:
     if manifest.architecture != ARCHITECTURE:
         raise manifest.unknown(f"the architecture {manifest.architecture}")
     manifest.check_outputs([NODULE])
-    return manifest.settings(SearchSettings)
+    known = {key: value for key, value in manifest.preprocessing.items() if not key.startswith("surrounding_")}
+    return replace(manifest, preprocessing=known).settings(SearchSettings)

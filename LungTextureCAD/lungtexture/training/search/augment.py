@@ -34,26 +34,23 @@ class Augmenter:
         middle = min(max(int((place[0] - slices.start_mm) // slices.step_mm), 0), slices.count - 1)
         return volume[max(middle - below, 0) : middle + above + 1, :, :]
 
-    def rescan(self, *views: Volume) -> None:
-        """Change the views of one place alike. Noise and a kernel's effect fall with the size of their voxels."""
-        denser = self.rng.uniform(*_DENSER_SHARE)
-        contrast = self.rng.uniform(*_CONTRAST)
-        offset = self.rng.normal(0, _OFFSET_HU)
-        noise_hu = _MOST_NOISE_HU * self.rng.random() ** 2 if self.rng.random() < _NOISE_CHANCE else 0
-        sharpening = self.rng.uniform(*_SHARPENING) if self.rng.random() < _KERNEL_CHANCE else 0
-        for view in views:
-            hu = view.values
-            beyond = hu < AIR_HU - 1
-            hu -= TISSUE_HU
-            hu *= np.where(hu < 0, np.float32(1 - denser), np.float32(contrast))
-            hu += TISSUE_HU + offset
-            if noise_hu:
-                first = self.rng.integers(len(self._noise) - hu.size)
-                hu += self._noise[first : first + hu.size].reshape(hu.shape) * (noise_hu / view.axes[1].step_mm ** 1.5)
-            if sharpening:
-                _sharpen(hu, sharpening / view.axes[1].step_mm ** 2)
-            np.maximum(hu, AIR_HU, out=hu)
-            hu[beyond] = BEYOND_HU
+    def rescan(self, view: Volume) -> None:
+        """Noise and a kernel's effect fall with the size of the voxels."""
+        rng = self.rng
+        hu = view.values
+        pixel_mm = view.axes[1].step_mm
+        beyond = hu < AIR_HU - 1
+        hu -= TISSUE_HU
+        hu *= np.where(hu < 0, np.float32(1 - rng.uniform(*_DENSER_SHARE)), np.float32(rng.uniform(*_CONTRAST)))
+        hu += TISSUE_HU + rng.normal(0, _OFFSET_HU)
+        if rng.random() < _NOISE_CHANCE:
+            noise_hu = _MOST_NOISE_HU * rng.random() ** 2 / pixel_mm**1.5
+            first = rng.integers(len(self._noise) - hu.size)
+            hu += self._noise[first : first + hu.size].reshape(hu.shape) * noise_hu
+        if rng.random() < _KERNEL_CHANCE:
+            _sharpen(hu, rng.uniform(*_SHARPENING) / pixel_mm**2)
+        np.maximum(hu, AIR_HU, out=hu)
+        hu[beyond] = BEYOND_HU
 
     def symmetry(self, tumble: bool) -> tuple[list[int], np.ndarray]:
         """Which axes are mirrored, after they were put in which order. Only thin slices can be laid on their side."""

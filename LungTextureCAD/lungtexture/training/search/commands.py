@@ -15,6 +15,9 @@ def add_train_parsers(subparsers: Any) -> None:
     parser.add_argument(
         "--scans", nargs="+", required=True, metavar="SERIES", help="whole scans below DATA to learn from, by name"
     )
+    parser.add_argument(
+        "--tuning-scans", nargs="+", default=[], metavar="SERIES", help="others, which only set the threshold"
+    )
     _add_findings(parser)
     parser.add_argument("--hold-out", type=int, metavar="FOLD", help="leave out this fold's cases, for evaluation")
     parser.add_argument(

@@ -18,7 +18,7 @@ from torch.nn.functional import affine_grid, binary_cross_entropy_with_logits, g
 from lungtexture.models.runtime import to_array, to_tensor
 from lungtexture.nodules.search.passes import Candidate, Lungs, Network, find_candidates, patch_axes, peaks
 from lungtexture.nodules.search.settings import SearchSettings
-from lungtexture.nodules.search.volumes import BEYOND_HU, Pyramid, Volume
+from lungtexture.nodules.search.volumes import Pyramid, Volume
 from lungtexture.training.fitting import Budget, fit, in_16_bits
 from lungtexture.training.muon import Muon
 from lungtexture.training.search.augment import Augmenter, turned
@@ -30,7 +30,7 @@ from lungtexture.training.search.stock import Stock, draw
 log = logging.getLogger(__name__)
 _BATCH = 32
 _RATE, _WEIGHT_DECAY = 3e-3, 0.05
-_SHARES = {"pasted": 0.29, "real": 0.13, "marked": 0.01, "mined": 0.41, "beside": 0.09, "sliced": 0.04, "sham": 0.03}
+_SHARES = {"pasted": 0.26, "real": 0.15, "marked": 0.02, "mined": 0.44, "beside": 0.07, "sliced": 0.03, "sham": 0.03}
 _LEVEL_SHARES = np.array([0.77, 0.15, 0.08])
 _MINED_A_SCAN, _MINED_LOGIT = 700, -7.0
 _OFF_MARK_MM, _OFF_NODULE_MM = 3, 6
@@ -40,15 +40,14 @@ _MINED_A_STACK, _STACK_RIM_MM = 3, 8
 _SLABS_A_SCAN, _MINED_A_SLAB = 14, 6
 _EASIEST_WEIGHT, _FIRST_DOUBT = 0.03, 0.3
 _PLACE_SPREAD_MM, _PLACE_SPREAD_DIAMETERS, _SIZE_SPREAD = 0.6, 0.05, 0.15
-_SLAB_CHANCE, _STACK_SLAB_CHANCE = 0.12, 0.5
-_BLIND_CHANCE, _SLAB_BLIND_CHANCE = 0.05, 0.4
+_SLAB_CHANCE, _STACK_SLAB_CHANCE = 0.08, 0.4
 _ROTATED_SHARE = 0.7
 _SMOOTHING = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Spot:
-    """A place to show. Only a `Pyramid` is a whole scan, with surroundings. `sliced` shows it always cut short."""
+    """A place to show. Only a `Pyramid` is a whole scan. `sliced` shows it always cut short."""
 
     source: Pyramid | Volume
     place: np.ndarray
@@ -59,7 +58,6 @@ class Spot:
 @dataclass(frozen=True, eq=False)
 class _Sample:
     detail: np.ndarray
-    surroundings: np.ndarray
     diameter_mm: float
     is_nodule: bool
     mined: int | None = None
@@ -129,26 +127,19 @@ class Patches:
         rng = self.rng
         diameter_mm = spot.diameter_mm * math.exp(rng.normal(0, _SIZE_SPREAD))
         place = spot.place + rng.normal(0, _PLACE_SPREAD_MM + _PLACE_SPREAD_DIAMETERS * diameter_mm, 3)
-        close, wide = patch_axes(place, diameter_mm, self.settings, self.augmenter.zoom())
+        axes = patch_axes(place, diameter_mm, self.settings, self.augmenter.zoom())
         whole = isinstance(spot.source, Pyramid)
         own = spot.source.own if isinstance(spot.source, Pyramid) else spot.source
         cut = spot.sliced or rng.random() < (_SLAB_CHANCE if whole else _STACK_SLAB_CHANCE)
         source = self.augmenter.slab(own, spot.place) if cut else spot.source
-        detail = Volume(source.on(close), close)
+        detail = Volume(source.on(axes), axes)
         if filling and is_nodule and paste(detail, filling) is None:
             return None
         if filling and not is_nodule:
             overlay(detail, filling)
-        if whole and rng.random() > (_SLAB_BLIND_CHANCE if cut else _BLIND_CHANCE):
-            surroundings = Volume(source.on(wide), wide)
-            if filling:
-                overlay(surroundings, filling)
-        else:
-            surroundings = Volume(np.full([axis.count for axis in wide], BEYOND_HU, np.float32), wide)
-        self.augmenter.rescan(detail, surroundings)
+        self.augmenter.rescan(detail)
         symmetry = self.augmenter.symmetry(whole and own.axes[0].step_mm <= THIN_MM and not cut)
-        views = (turned(view.values, *symmetry) for view in (detail, surroundings))
-        return _Sample(next(views), next(views), diameter_mm, is_nodule, None if cut else mined)
+        return _Sample(turned(detail.values, *symmetry), diameter_mm, is_nodule, None if cut else mined)
 
 
 def fit_judge(
@@ -169,11 +160,10 @@ def fit_judge(
     def step_loss() -> Tensor:
         samples = patches.batch(_BATCH)
         details = to_tensor(np.stack([sample.detail for sample in samples]), device)
-        surroundings = to_tensor(np.stack([sample.surroundings for sample in samples]), device)
-        _rotate(details, surroundings)
+        _rotate(details)
         sizes = torch.tensor([sample.diameter_mm for sample in samples], dtype=torch.float32, device=device)
         with in_16_bits(device):
-            logits = judge(details[:, None], surroundings[:, None], sizes).float()
+            logits = judge(details[:, None], sizes).float()
         for sample, doubt in zip(samples, to_array(logits.sigmoid()), strict=True):
             if sample.mined is not None:
                 patches.doubts[sample.mined] = (patches.doubts[sample.mined] + doubt) / 2
@@ -184,15 +174,14 @@ def fit_judge(
     judge.eval()
 
 
-def _rotate(*views: Tensor) -> None:
+def _rotate(patches: Tensor) -> None:
     """Turn the first patches of a batch by any angle."""
-    count = round(_ROTATED_SHARE * len(views[0]))
-    angles = torch.rand(count, device=views[0].device) * math.pi / 2
+    count = round(_ROTATED_SHARE * len(patches))
+    angles = torch.rand(count, device=patches.device) * math.pi / 2
     nought = torch.zeros_like(angles)
     turns = torch.stack([angles.cos(), -angles.sin(), nought, angles.sin(), angles.cos(), nought], dim=1).view(-1, 2, 3)
-    for view in views:
-        grid = affine_grid(turns, list(view[:count].shape), align_corners=False)
-        view[:count] = grid_sample(view[:count], grid, padding_mode="reflection", align_corners=False)
+    grid = affine_grid(turns, list(patches[:count].shape), align_corners=False)
+    patches[:count] = grid_sample(patches[:count], grid, padding_mode="reflection", align_corners=False)
 
 
 def _false_candidates(host: Host, network: Network, settings: SearchSettings, most: int) -> list[Candidate]:
@@ -217,7 +206,8 @@ def _beside_nodules(stock: Stock, network: Network, settings: SearchSettings) ->
     spots = []
     for real in stock.reals:
         if nodules[real.patient] <= _MOST_NODULES_OF_A_PATIENT:
-            places, diameters_mm, logits = peaks(real.volume.with_step(settings.spacing_mm), 0, network, settings)
+            volume = real.volume.with_step(settings.spacing_mm)
+            places, diameters_mm, logits = peaks(volume, 0, network, settings, _MINED_LOGIT)
             apart = np.linalg.norm(places - real.place, axis=1) > real.diameter_mm + _OFF_NODULE_MM
             size_mm = real.volume.steps_mm * real.volume.values.shape
             apart &= (np.minimum(places, size_mm - places)[:, 1:] > _STACK_RIM_MM).all(axis=1)

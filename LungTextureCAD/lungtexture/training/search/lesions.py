@@ -31,6 +31,8 @@ SAME_SLICES_RATIO = 1.25
 _LUNG_BELOW_HU, _USUAL_LUNG_HU = -600, -850
 _MARGIN_PIXELS = 6
 _HALO_MM, _HALO_GAIN = (0.7, 1.6), 4
+_WIDER_HALO_MM = (9, 24)
+"""Between these diameters the halo grows with the nodule, to take in its spicules."""
 _WALL_HU, _WALL_PIXELS = -250, 2
 _TRACE_SHARE, _TRACE_BLUR_MM = (0.0, 0.35), 0.8
 _SIMULATED_RADIUS_MM, _SIMULATED_AT_ONCE = (2.2, 16), 8
@@ -123,13 +125,15 @@ def diameter_of(case: NoduleCase) -> float:
 def lifted(case: NoduleCase, rng: Generator) -> Lesion:
     """A real nodule with its blurred edge and the stubs of its vessels, and a faint trace past each end."""
     spacing = case.scan.spacing[::-1]
-    slices, *sides = bounding_box(case.outline, _MARGIN_PIXELS)
+    diameter_mm = diameter_of(case)
+    wider = float(np.clip(diameter_mm, *_WIDER_HALO_MM)) / _WIDER_HALO_MM[0]
+    slices, *sides = bounding_box(case.outline, round(wider * _MARGIN_PIXELS))
     box = bounding_box(case.outline)[0], *sides
     hu = case.scan.voxels[box]
     outline = ndimage.binary_fill_holes(case.outline[box], IN_PLANE)
     wall = ndimage.binary_opening((hu > _WALL_HU) & ~outline, IN_PLANE, _WALL_PIXELS)
     off_wall = ~ndimage.binary_dilation(wall, IN_PLANE, _WALL_PIXELS) | (hu < _LUNG_BELOW_HU)
-    halo = (_HALO_GAIN * blur(outline, spacing, rng.uniform(*_HALO_MM))).clip(max=1)
+    halo = (_HALO_GAIN * blur(outline, spacing, wider * rng.uniform(*_HALO_MM))).clip(max=1)
     filling = np.maximum(outline, halo * off_wall) * _density(hu, case.scan.voxels[slices])
     ends = blur(filling[[0, -1]] ** 2, spacing, _TRACE_BLUR_MM) * rng.uniform(*_TRACE_SHARE, (2, 1, 1))
     filling = np.concatenate([ends[:1], filling, ends[1:]])
@@ -138,7 +142,7 @@ def lifted(case: NoduleCase, rng: Generator) -> Lesion:
     towards = (rim - middle)[:, 1:]
     towards *= wall[tuple(rim.T)][:, None] / np.linalg.norm(towards, axis=1, keepdims=True).clip(1)
     side = tuple(towards.sum(axis=0) / max(len(rim), 1))
-    return _lesion(filling, spacing, np.add(middle, (1, 0, 0)), diameter_of(case), side)
+    return _lesion(filling, spacing, np.add(middle, (1, 0, 0)), diameter_mm, side)
 
 
 def nothing(case: NoduleCase, rng: Generator) -> Lesion | None:

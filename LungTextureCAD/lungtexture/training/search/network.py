@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lungtexture.nodules.search.settings import CELL_VOXELS, LEVELS, MAP_CHANNELS, SearchSettings
+from lungtexture.nodules.search.settings import BLOCK_MULTIPLE, CELL_VOXELS, LEVELS, MAP_CHANNELS, SearchSettings
 
 _MIDDLE_HU, _SPREAD_HU = -700, 400
 _FIRST_LOGIT = -5.0
@@ -47,7 +47,11 @@ class Finder(nn.Module):
 
 
 class Judge(nn.Module):
-    """Says whether the thing in the middle of a patch is a nodule."""
+    """Says whether the thing in the middle of a patch is a nodule.
+
+    It gets no wider view. Most real nodules come in stacks, which have none, so it would learn that what has
+    surroundings is a nodule only if it looks pasted.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -58,14 +62,12 @@ class Judge(nn.Module):
             _layer(48, 64),
             _layer(64, 96, padding=0),
         )
-        self.surroundings = nn.Sequential(_layer(_FOLDED, 16), _layer(16, 32, 2, 2), _layer(32, 48, padding=0))
         self.size = nn.Linear(1, 96)
-        self.joined = nn.Linear(96 + 48, 96)
+        self.joined = nn.Linear(96, 96)
         self.answer = nn.Linear(96, 1)
 
-    def forward(self, details: Tensor, surroundings: Tensor, sizes: Tensor) -> Tensor:
-        seen = [self.detail(_folded(details)), self.surroundings(_folded(surroundings))]
-        features = self.joined(torch.cat([each.mean((2, 3, 4)) for each in seen], dim=1))
+    def forward(self, details: Tensor, sizes: Tensor) -> Tensor:
+        features = self.joined(self.detail(_folded(details)).mean((2, 3, 4)))
         logits: Tensor = self.answer((features + self.size((sizes[:, None] / _USUAL_MM).log())).relu())
         return logits[:, 0]
 
@@ -78,14 +80,11 @@ class SearchNetwork(nn.Module):
         self.finder = Finder()
         self.judge = Judge()
 
-    def forward(
-        self, blocks: Tensor, levels: Tensor, details: Tensor, surroundings: Tensor, sizes: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        return self.finder(blocks, levels), self.judge(details, surroundings, sizes)
+    def forward(self, blocks: Tensor, levels: Tensor, details: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        return self.finder(blocks, levels), self.judge(details, sizes)
 
 
 def example_inputs(settings: SearchSettings) -> tuple[Tensor, ...]:
     """For tracing."""
-    sides = settings.surrounding_voxels, settings.detail_voxels, settings.surrounding_voxels
-    blocks, details, surroundings = (torch.zeros(1, 1, side, side, side) for side in sides)
-    return blocks, torch.eye(LEVELS)[:1], details, surroundings, torch.ones(1)
+    blocks, details = (torch.zeros(1, 1, side, side, side) for side in (2 * BLOCK_MULTIPLE, settings.detail_voxels))
+    return blocks, torch.eye(LEVELS)[:1], details, torch.ones(1)

@@ -2,9 +2,8 @@
 
 import logging
 import math
-import zlib
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,11 +38,8 @@ from lungtexture.training.search.threshold import fitted_threshold
 
 log = logging.getLogger(__name__)
 NAME = "LungTextureCAD nodule search"
-FINDER_STEPS, JUDGE_STEPS = 4800, 5000
+FINDER_STEPS, JUDGE_STEPS = 6000, 9000
 _PACE_FROM_A_MODEL = 0.4
-_PATIENTS_PER_TUNING_PATIENT = 8
-_FEWEST_FOR_TUNING = 400
-"""With fewer nodules, all are learnt from and the threshold stays."""
 
 
 def train_search(arguments: Namespace) -> None:
@@ -56,19 +52,24 @@ def train_search(arguments: Namespace) -> None:
     run = this_run(arguments)
     network, settings, parent = _start(arguments)
     marks = read_marks(arguments.findings)
-    for name in arguments.scans:
+    scans = [*arguments.scans, *arguments.tuning_scans]
+    tuning_patients = set(map(patient_of, arguments.tuning_scans))
+    if both := tuning_patients.intersection(map(patient_of, arguments.scans)):
+        raise LungTextureError(f"{min(both)} is among both --scans and --tuning-scans. Give a patient to one of them.")
+    for name in scans:
         find_series(name, arguments.data)  # A misspelt name is told at once.
-    left_out = patients_in(arguments.leave_out) - set(map(patient_of, arguments.scans))
+    left_out = patients_in(arguments.leave_out) - set(map(patient_of, arguments.scans)) | tuning_patients
     cases = _cases(arguments, left_out)
-    tuning = [case for case in cases if len(cases) >= _FEWEST_FOR_TUNING and is_for_tuning(case.patient)]
-    learnt = [case for case in cases if case not in tuning]
     rejected = list(_rejected(arguments, left_out, settings))
-    hosts: list[Host] = []
-    for name in arguments.scans:
-        log.info("Reading %s", name)
-        host = host_of(read_series(name, arguments.data), marks.get(name, ()), settings, rng)
-        hosts += variants(host, settings, rng)
-    stock = Stock(hosts, learnt, settings, rng)
+
+    def hosts_of(names: Sequence[str]) -> Iterator[Host]:
+        for name in names:
+            log.info("Reading %s", name)
+            host = host_of(read_series(name, arguments.data), marks.get(name, ()), settings, rng)
+            yield from variants(host, settings, rng)
+
+    stock = Stock(list(hosts_of(arguments.scans)), cases, settings, rng)
+    tuning = [host for host in hosts_of(arguments.tuning_scans) if not host.diseased]
 
     pace = _PACE_FROM_A_MODEL if parent else 1.0
     if finder_steps:
@@ -79,20 +80,15 @@ def train_search(arguments: Namespace) -> None:
     fit_judge(network, stock, [spot for _, spot in rejected], settings, budget, device, pace)
     network.to("cpu")
     if tuning:
-        settings = replace(settings, threshold=fitted_threshold(network, hosts, tuning, settings, rng))
+        settings = replace(settings, threshold=fitted_threshold(network, tuning, settings))
 
     credits = [*(case.credit or credit_for(case.patient) for case in cases)]
-    credits += credits_of_series(arguments.scans, arguments.findings)
-    patients = [*(case.patient for case in cases), *map(patient_of, arguments.scans), *(name for name, _ in rejected)]
+    credits += credits_of_series(scans, arguments.findings)
+    patients = [*(case.patient for case in cases), *map(patient_of, scans), *(name for name, _ in rejected)]
     origin = Origin(run, credits, patients, parent)
     manifest = origin.manifest(SEARCH_TASK.key, NAME, ARCHITECTURE, [NODULE], [NODULE], settings)
     save_model(network, example_inputs(settings), replace(manifest, reduced_precision=True), arguments.out)
     print(f"Wrote {arguments.out}, which proposes from a score of {settings.threshold}.")
-
-
-def is_for_tuning(patient: str) -> bool:
-    """These patients' nodules set the threshold, and no weight."""
-    return zlib.crc32(patient.encode()) % _PATIENTS_PER_TUNING_PATIENT == 0
 
 
 def _start(arguments: Namespace) -> tuple[SearchNetwork, SearchSettings, Manifest | None]:
@@ -100,8 +96,11 @@ def _start(arguments: Namespace) -> tuple[SearchNetwork, SearchSettings, Manifes
     if not arguments.start_from:
         return network, SearchSettings(), None
     stored, parent = load_network(arguments.start_from, SEARCH_TASK.key)
+    weights = {name: weight for name, weight in stored.state_dict().items() if ".surroundings." not in name}
+    if "surrounding_voxels" in parent.preprocessing:
+        weights["judge.joined.weight"] = weights["judge.joined.weight"][:, : network.judge.joined.in_features]
     try:
-        network.load_state_dict(stored.state_dict())
+        network.load_state_dict(weights)
     except RuntimeError as error:
         raise unlike_the_recipe(arguments.start_from) from error
     return network, search_settings(parent), parent
