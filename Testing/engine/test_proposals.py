@@ -55,6 +55,12 @@ def test_the_readers_own_category_does_not_hide_a_proposal(marks, category):
     assert suggestion.category == category and "P1 would raise it to category 4B" in suggestion.text
 
 
+@pytest.mark.parametrize(("at", "unread"), [((0.0, 0.0, 3.0), 0), ((0.0, 0.0, 6.0), 1), ((3.0, 0.0, 0.0), 1)])
+def test_a_click_judges_the_proposal_one_slice_away_on_its_nodule(at, unread):
+    proposal = NoduleResult(replace(nodule("solid", 5, at=at), thickness_mm=3.0))
+    assert len(reading_of([NoduleResult(nodule("solid", 5))], [proposal]).unread_proposals) == unread
+
+
 def test_fleischner_counts_the_unread_proposals_too():
     one, other = (NoduleResult(nodule("solid", 7, at=(mm, 0.0, 0.0))) for mm in (0.0, 50.0))
     assert "P1 would raise it to “CT at 3" in reading_of([one], [other], LOW).overall_suggestion.text
