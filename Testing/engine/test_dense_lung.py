@@ -1,40 +1,38 @@
-import pytest
+import numpy as np
 import torch
 
 from lungtexture.patterns.dense_lung import settle_dense_lung
-from lungtexture.patterns.segmenter import LUNG, Logits
-from lungtexture.scan.grids import Axis
+from lungtexture.patterns.segmenter import LUNG, Logits, Stack
+from lungtexture.scan.grids import grid_of
+from lungtexture.scan.scan import Scan
 
-SURE, STEP_MM = 9.0, 2.5
-
-
-def settled(doubt, level=-1.0, called_lung=True):
-    """The lung in a box of doubt (slices, rows, columns), near a block of sure lung, on 2 mm pixels."""
-    values = torch.full((40, 1, 64, 64), -SURE, dtype=torch.float16)
-    values[10:36, LUNG, 4:36, 4:36] = SURE
-    region = values[:, LUNG][doubt]
-    region[:] = level
-    if called_lung:
-        region[::3] = 1
-    settle_dense_lung(Logits(values, (Axis(0, 2.0, 64),) * 2, ()), STEP_MM)
-    return (region > 0).float().mean()
+SURE = 9.0
+AIR, WALL = (-850, SURE), (40, -SURE)
+TAKEN, LEFT_OUT = (40, 1.5), (40, -1.0)
 
 
-def test_a_mass_in_doubt_becomes_lung_without_stripes():
-    assert settled((slice(14, 26), slice(10, 28), slice(10, 28))) == 1
+def settled(column, step_mm=2.5):
+    """Which voxels are lung, in a column of (HU, logit) from the feet upwards."""
+    hu, values = np.array(column).T
+    scan = Scan(hu.astype(np.int16)[:, None, None], np.diag([2, 2, step_mm, 1]))
+    box = (slice(0, len(hu)), slice(0, 1), slice(0, 1))
+    logits = Logits(torch.tensor(values, dtype=torch.float16)[:, None, None, None], grid_of(scan), box)
+    settle_dense_lung(Stack(scan, np.arange(len(hu)), step_mm), logits)
+    return (logits.values[:, LUNG].ravel() > 0).tolist()
 
 
-@pytest.mark.parametrize(
-    "doubt",
-    [
-        pytest.param((slice(7, 10), slice(8, 32), slice(8, 32)), id="the top of the liver"),
-        pytest.param((slice(12, 30), slice(40, 60), slice(8, 32)), id="the spine"),
-        pytest.param((slice(12, 30), slice(14, 20), slice(8, 32)), id="a hilar vessel"),
-    ],
-)
-def test_doubt_that_is_flat_narrow_or_under_no_lung_stays(doubt):
-    assert settled(doubt) == pytest.approx(1 / 3)
+def test_a_mass_loses_its_stripes():
+    assert all(settled([AIR, *[TAKEN, TAKEN, LEFT_OUT] * 4, TAKEN, AIR]))
 
 
-def test_what_the_network_never_calls_lung_stays_out():
-    assert settled((slice(14, 26), slice(10, 28), slice(10, 28)), called_lung=False) == 0
+def test_the_top_of_the_liver_is_outvoted():
+    assert settled([*[WALL] * 12, TAKEN, TAKEN, AIR]) == [False] * 14 + [True]
+
+
+def test_a_mass_on_the_diaphragm_keeps_its_foot():
+    assert settled([*[WALL] * 12, *[(40, SURE)] * 12, AIR]) == [False] * 12 + [True] * 13
+
+
+def test_votes_do_not_cross_air_and_fade_across_gaps():
+    assert settled([*[WALL] * 12, AIR, TAKEN, AIR])[-2]
+    assert settled([*[WALL] * 12, TAKEN, AIR], step_mm=20)[-2]

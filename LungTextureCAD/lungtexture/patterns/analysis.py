@@ -89,7 +89,7 @@ def _draw(stack: Stack, model: Model, batch: int, progress: Progress) -> Drawn:
         # Padding right beside a lung, as in a tight crop, would change how that lung is read.
         roomy = all(side.stop < size for side, size in zip(box[1:], slices.voxels.shape[1:], strict=True))
         logits = segment(stack, box, model, batch, stage(progress, SCOUTED, SEGMENTED), may_pad=roomy)
-        settle_dense_lung(logits, float(slices.spacing[2]))
+        settle_dense_lung(stack, logits)
         remove_strays(slices, logits)
         return draw_maps(stack, logits, settings.smoothing_mm, 2 * batch, stage(progress, SEGMENTED, 1))
 

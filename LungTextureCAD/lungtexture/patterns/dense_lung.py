@@ -1,42 +1,41 @@
-"""Settling the network's doubt about masses and airless lung, which one slice alone shows much like chest wall."""
+"""Deciding along the body whether solid tissue is lung, since one slice shows a mass much like the top of the liver."""
 
 import numpy as np
-import torch
-from scipy import ndimage
 
 from lungtexture.models.runtime import to_array, to_tensor
-from lungtexture.patterns.segmenter import LUNG, Logits
+from lungtexture.patterns.segmenter import LUNG, Logits, Stack
+from lungtexture.scan.grids import grid_of, nearest_pixels
 
-_DOUBT = (-4.0, 3.0)
-"""Lung logits. At an ordinary pleura they pass through this range within a pixel or two."""
-_NARROWEST_MM, _SHORTEST_MM = 18.0, 10.0
-"""The top of the liver is in doubt too, but on fewer slices."""
-_RIM_MM = 4.0
-_LEAST_LUNG_SHARE = 0.1
-"""Of a region in doubt: so much of it the network must call lung by itself."""
-_BENEFIT = 3.0
-"""What is added to the lung logit there."""
+SOLID_ABOVE_HU = -200
+"""Fat and all that is denser. The pleura's partial volume stays below it."""
+REACH_MM = 12.0
+FIRMEST_VOTE = 2.0
+"""A logit. Both were swept on 14 training series: they halve the liver taken for lung, and cost 1 % of the masses."""
 
 
-def settle_dense_lung(logits: Logits, step_mm: float) -> None:
-    """Give the benefit of the doubt to regions that are broad, tall and under sure lung, as spine and wall are not.
-
-    `step_mm` is between the slices. The work is on a grid half as fine as the logits'.
-    """
+def settle_dense_lung(stack: Stack, logits: Logits) -> None:
+    """A solid voxel can be outvoted by the unbroken solid column that it lies in. Nearer voxels weigh more."""
+    rows, columns = (nearest_pixels(own, wanted) for own, wanted in zip(grid_of(stack.scan), logits.grid, strict=True))
+    solid = stack.scan.voxels[logits.box[0]].take(rows, 1).take(columns, 2) > SOLID_ABOVE_HU
     lung = logits.values[:, LUNG]
-    coarse = to_array(lung[:, ::2, ::2].float())
-    pixel_mm = 2 * logits.grid[0].step_mm
-    under_lung = np.maximum.accumulate(coarse[::-1] > _DOUBT[1], axis=0)[::-1]
-    doubtful = under_lung & (coarse > _DOUBT[0]) & (coarse < _DOUBT[1])
-    width = 2 * round(_NARROWEST_MM / pixel_mm / 2) + 1
-    height = 2 * max(round(_SHORTEST_MM / step_mm / 2), 1) + 1
-    cores = ndimage.minimum_filter(doubtful, (height, width, width))
-    if not cores.any():
-        return
-    regions, count = ndimage.label(cores)
-    called_lung = np.bincount(regions[cores], coarse[cores] > 0, count + 1)
-    accepted = called_lung > _LEAST_LUNG_SHARE * np.bincount(regions[cores], minlength=count + 1)
-    reach = width + 2 * round(_RIM_MM / pixel_mm)
-    settled = ndimage.maximum_filter(accepted[regions], (height, reach, reach)) & under_lung
-    where = to_tensor(settled, lung.device.type).repeat_interleave(2, 1).repeat_interleave(2, 2)
-    lung.add_(torch.where(where, _BENEFIT, 0.0))
+    device = lung.device.type
+    in_question = (solid & to_array(lung > 0)).any(0)
+    solid = solid[:, in_question]
+    chosen = to_tensor(in_question, device)
+    values = to_array(lung[:, chosen].float())
+    votes = np.stack([values.clip(-FIRMEST_VOTE, FIRMEST_VOTE), np.ones_like(values)], 1)
+    kept = np.exp(-np.diff(stack.levels[logits.box[0]]) * stack.step_mm / REACH_MM)
+    from_below = _carried(votes, solid, kept)
+    from_above = _carried(votes[::-1], solid[::-1], kept[::-1])[::-1]
+    total, weight = np.moveaxis(from_below + from_above - votes, 1, 0)
+    outvoted = solid & ((total > 0) != (values > 0))
+    np.divide(total, weight, out=values, where=outvoted)
+    lung[:, chosen] = to_tensor(values, device).to(lung.dtype)
+
+
+def _carried(votes: np.ndarray, solid: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The fading sum of the votes up to each slice. `kept` is the share that outlasts each step."""
+    sums = votes * solid[:, None]
+    for level, share in enumerate(kept.tolist(), start=1):
+        sums[level] += share * sums[level - 1] * solid[level]
+    return sums
