@@ -2,12 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from made_up_nodules import nodule
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from lungtexture.nodules.calcium import is_calcified
 from lungtexture.nodules.cavity import find_hollow
 from lungtexture.nodules.cube import neighbourhood
+from lungtexture.nodules.identity import same_nodule
 from lungtexture.nodules.measure import lies_in_gaps, measure
 from lungtexture.nodules.noise import ordinary_sigma_mm, quieting_sigma_mm, smoothed
 from lungtexture.nodules.parts import possible_textures, with_core
@@ -149,6 +151,15 @@ def test_only_a_noisy_scan_is_smoothed_and_only_within_its_slices():
     white[0] = 0
     sideways = Scan(white.transpose(1, 2, 0), scan.affine[:, [2, 0, 1, 3]])
     assert not smoothed(sideways, 1.0).voxels[..., 0].any()
+
+
+@pytest.mark.parametrize(
+    ("at", "gapped", "same"),
+    [((0.4, 0.3, 3), False, True), ((0, 0, 6), False, False), ((3, 0, 0), False, False), ((0, 0, 3), True, False)],
+)
+def test_one_nodules_centres_may_lie_a_slice_apart(at, gapped, same):
+    one, other = (replace(nodule("solid", 5, at=each, gapped=gapped), thickness_mm=3) for each in ((0, 0, 0), at))
+    assert same_nodule(one, other) == same_nodule(other, one) == same
 
 
 def test_a_neighbourhood_is_small_and_stays_in_place():

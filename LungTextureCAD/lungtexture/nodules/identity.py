@@ -10,11 +10,16 @@ from lungtexture.nodules.result import ACCEPTED, REJECTED, REPEATED, NoduleFindi
 
 
 def same_nodule(one: NoduleFindings, other: NoduleFindings) -> bool:
-    """Each one's centre lies within the other, by its short axis. Where there is no outline, there is no telling."""
+    """Each one's centre lies within the other, by its short axis. Where there is no outline, there is no telling.
+
+    A centre lies on a slice, so one nodule's two may be a slice apart.
+    """
     if not (one.sizes and other.sizes and one.is_nodule and other.is_nodule):
         return False
     smaller_radius_mm = min(one.sizes.short_axis_mm, other.sizes.short_axis_mm) / 2
-    return math.dist(one.centre, other.centre) < smaller_radius_mm
+    slice_mm = 0 if one.gapped or other.gapped else min(one.thickness_mm, other.thickness_mm)
+    along_mm = max(abs(one.centre[2] - other.centre[2]) - slice_mm, 0)
+    return math.hypot(math.dist(one.centre[:2], other.centre[:2]), along_mm) < smaller_radius_mm
 
 
 def with_repeats_marked(results: Iterable[NoduleResult]) -> list[NoduleResult]:
