@@ -24,7 +24,8 @@ _THICKEST_FITTED_MM = 3
 
 _CALCIUM_HU = 150
 _LEAST_CALCIUM_SHARE = 0.02
-"""Of the nodule. Specks in a mass are no benign pattern."""
+"""Of the nodule. Specks in a mass are no benign pattern. Both are the strictest limits that lose no calcified nodule in
+the sweep of Testing/nodule_limits.py."""
 _SURROUNDINGS_MM = 10
 
 

@@ -1,4 +1,7 @@
-"""A nodule's solid core and the ground glass around it, and the class that they allow."""
+"""A nodule's solid core and the ground glass around it, and the class that they allow.
+
+Testing/nodule_limits.py sweeps the limits on simulated cores, and on LIDC-IDRI's nodules with one or two readers.
+"""
 
 import numpy as np
 from scipy import ndimage
@@ -13,11 +16,14 @@ _NEVER_SOLID_HU = -500
 _SMALL_CORE_HU = -400
 """A core of a few pixels shares them with haze. Where the network sees none, what is denser than this is one."""
 _CLEAR_CORE_MM = 4.0
-"""A solid part of this mean diameter is no crossing vessel."""
+"""A solid part of this mean diameter is no crossing vessel. It is Lung-RADS's lowest limit for a solid part, and 94 %
+of the sweep's non-solid nodules stay under it."""
 _HAZE_HU = (-800, -400)
-_BLUR_MM = 1.0
+"""Another 100 HU at either end changes one answer in a hundred or two."""
+_BLUR_MM = 0.7
 """Haze this near to a core within its slice, or on the next slice, is its partial volume."""
 _LEAST_HAZE_MM2 = 3.0
+"""These two part the classes best in the sweep: 63 % of part-solid nodules have such haze, and 21 % of solid ones."""
 
 
 def with_core(hu: np.ndarray, outline: Scan, drawn_core: np.ndarray) -> Scan:

@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, dropout
 from lungtexture.models.runtime import to_array, to_tensor
 from lungtexture.nodules.classes import TEXTURE_NAMES
 from lungtexture.nodules.cube import EQUAL_WEIGHTS
-from lungtexture.training.fitting import Budget, fit
+from lungtexture.training.fitting import Budget, fit, in_16_bits
 from lungtexture.training.nodules.cases import texture_class
 from lungtexture.training.nodules.rule import best_class_weights, calibrated
 from lungtexture.training.nodules.section_network import SectionNetwork
@@ -46,8 +46,10 @@ def fit_sections(network: SectionNetwork, views: Views, budget: Budget) -> None:
 
     def step_loss() -> Tensor:
         rows = torch.multinomial(views.weights * factors, _SECTION_BATCH, replacement=True)
-        odds = network.odds(views.sections[rows].float(), _random_turns(rows))
-        return binary_cross_entropy_with_logits(odds, targets[rows], weights[rows])
+        turns = _random_turns(rows)
+        with in_16_bits(rows.device.type):
+            odds = network.odds(views.sections[rows].float(), turns)
+        return binary_cross_entropy_with_logits(odds.float(), targets[rows], weights[rows])
 
     fit(network, torch.optim.AdamW(groups, weight_decay=_SECTION_WEIGHT_DECAY), step_loss, budget)
     network.eval()

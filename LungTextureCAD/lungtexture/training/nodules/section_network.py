@@ -81,7 +81,8 @@ class SectionNetwork(nn.Module):
         """For sections that are each first moved by a 2 x 2 matrix."""
         area = sections[:, 1].sum(dim=(1, 2)).clamp(min=_FEWEST_PIXELS)
         field = (_FIELD_PER_WIDTH * area.sqrt() / CUBE_VOXELS).clamp(_SMALLEST_FIELD, 1)
-        grid = self.lattice @ (turns * field[:, None, None])[:, None]
+        with torch.autocast(sections.device.type, enabled=False):  # 16 bits would misplace pixels.
+            grid = self.lattice @ (turns * field[:, None, None])[:, None]
         image, outline = grid_sample(sections, grid, padding_mode="reflection", align_corners=False).split(1, dim=1)
         image = ((image - _MEAN) / _DEVIATION).contiguous(memory_format=torch.channels_last)
         fine = self.layer1(max_pool2d(self.bn1(self.conv1(image)).relu(), 3, 2, 1))
