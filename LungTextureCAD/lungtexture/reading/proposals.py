@@ -29,18 +29,10 @@ def verdicts(proposals: Sequence[NoduleFindings], nodules: Sequence[NoduleFindin
 
 def is_point_on(nodule: NoduleFindings, proposal: NoduleFindings) -> bool:
     """The ID alone does not tell, since an accepted proposal can be dragged elsewhere."""
-    if same_nodule(nodule, _nearer(proposal, nodule)):
+    if same_nodule(nodule, proposal):
         return True
     distance_mm = min(math.dist(nodule.point, place) for place in (proposal.point, proposal.centre))
     return (nodule.id == proposal.id or nodule.sizes is None) and distance_mm <= _radius_mm(proposal)
-
-
-def _nearer(proposal: NoduleFindings, nodule: NoduleFindings) -> NoduleFindings:
-    """Along the body, slices fix a centre only to half their thickness."""
-    left, posterior, superior = proposal.centre
-    slack_mm = proposal.thickness_mm / 2
-    superior = min(max(nodule.centre[2], superior - slack_mm), superior + slack_mm)
-    return replace(proposal, centre=(left, posterior, superior))
 
 
 def _judges(nodule: NoduleFindings, proposal: NoduleFindings) -> bool:
