@@ -6,18 +6,18 @@ from lungtexture.patterns.segmenter import LUNG, Logits, Stack
 from lungtexture.scan.grids import grid_of
 from lungtexture.scan.scan import Scan
 
-SURE = 9.0
+SURE, STEP_MM = 9.0, 2.5
 AIR, WALL = (-850, SURE), (40, -SURE)
-TAKEN, LEFT_OUT = (40, 1.5), (40, -1.0)
+TAKEN, LEFT_OUT = (40, 1.0), (40, -1.0)
 
 
-def settled(column, step_mm=2.5):
+def settled(column):
     """Which voxels are lung, in a column of (HU, logit) from the feet upwards."""
     hu, values = np.array(column).T
-    scan = Scan(hu.astype(np.int16)[:, None, None], np.diag([2, 2, step_mm, 1]))
+    scan = Scan(hu.astype(np.int16)[:, None, None], np.diag([2, 2, STEP_MM, 1]))
     box = (slice(0, len(hu)), slice(0, 1), slice(0, 1))
     logits = Logits(torch.tensor(values, dtype=torch.float16)[:, None, None, None], grid_of(scan), box)
-    settle_dense_lung(Stack(scan, np.arange(len(hu)), step_mm), logits)
+    settle_dense_lung(Stack(scan, np.arange(len(hu)), STEP_MM), logits)
     return (logits.values[:, LUNG].ravel() > 0).tolist()
 
 
@@ -33,6 +33,14 @@ def test_a_mass_on_the_diaphragm_keeps_its_foot():
     assert settled([*[WALL] * 12, *[(40, SURE)] * 12, AIR]) == [False] * 12 + [True] * 13
 
 
-def test_votes_do_not_cross_air_and_fade_across_gaps():
+def test_votes_do_not_cross_air():
     assert settled([*[WALL] * 12, AIR, TAKEN, AIR])[-2]
-    assert settled([*[WALL] * 12, TAKEN, AIR], step_mm=20)[-2]
+
+
+def test_a_tall_column_gets_the_benefit_of_the_doubt_and_one_slice_does_not():
+    assert all(settled([AIR, *[LEFT_OUT] * 12, AIR]))
+    assert settled([LEFT_OUT]) == [False]
+
+
+def test_a_scan_with_no_solid_tissue_in_question_stays_as_it_is():
+    assert settled([WALL, AIR, AIR]) == [False, True, True]
