@@ -201,3 +201,14 @@ def test_deleting_the_ct_or_the_overlay_leaves_no_stray_nodes(reader, host, phan
     slicer.mrmlScene.RemoveNode(reader.ct)
     host.settle()
     assert node_ids() == before and not reader.table("noduleTable")
+
+
+def test_our_segmentations_leave_a_closing_scene_before_its_tree_does(analysed):
+    """The application logs an error for each one that is still there."""
+    scene, left = slicer.mrmlScene, []
+    tag = scene.AddObserver(
+        scene.StartCloseEvent, lambda *_: left.append(scene.GetNumberOfNodesByClass("vtkMRMLSegmentationNode")), -1
+    )
+    scene.Clear()
+    scene.RemoveObserver(tag)
+    assert left == [0]

@@ -31,6 +31,17 @@ def removeReading(reading: Any) -> None:
     removeNode(reading)
 
 
+def removeSegmentations() -> None:
+    """Of all readings, as the scene starts to close.
+
+    Slicer would empty its tree first, and then log an error for each segmentation that it no longer finds there.
+    """
+    for reading in readingNodes():
+        for role in ROLES:
+            if nodeClass(role) == "vtkMRMLSegmentationNode":
+                removeNode(reading.GetNodeReference(role))
+
+
 def roleOf(node: Any) -> str:
     """Empty for a node that belongs to no reading."""
     roles = (role for reading in readingNodes() for role in ROLES if node and reading.GetNodeReference(role) is node)

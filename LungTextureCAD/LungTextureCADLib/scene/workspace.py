@@ -70,7 +70,7 @@ class Workspace(slicer.util.VTKObservationMixin):
         self._tidying = Deferred(self._tidy)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
-        self.addObserver(scene, scene.StartCloseEvent, self._closeReadings)
+        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
         for event in (scene.NodeAddedEvent, scene.EndImportEvent, scene.EndCloseEvent):
             self.addObserver(scene, event, self._tidying.request)
         self._overlapGuard.open()
@@ -144,7 +144,11 @@ class Workspace(slicer.util.VTKObservationMixin):
         if self._tidying:
             self._tidying.request()
 
-    def _closeReadings(self, *_event: Any) -> None:
+    def _onSceneClosing(self, *_event: Any) -> None:
+        self._closeReadings()
+        nodes.removeSegmentations()
+
+    def _closeReadings(self) -> None:
         self.unheard.clear()
         self.picker.stop()
         self.linkedViews.watch(False)
