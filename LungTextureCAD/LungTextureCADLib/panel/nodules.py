@@ -75,10 +75,10 @@ class NoduleSection(Section):
 
     def _showButtons(self, selected: Nodule | Proposal | None, anyUnread: bool) -> None:
         ui = self.ui
-        for button in (ui.acceptButton, ui.rejectButton):
-            button.visible = isinstance(selected, Proposal)
-        for button in (ui.correctButton, ui.deleteNoduleButton):
-            button.visible = not isinstance(selected, Proposal)
+        verdicts, edits = (ui.acceptButton, ui.rejectButton), (ui.correctButton, ui.deleteNoduleButton)
+        shown, hidden = (verdicts, edits) if isinstance(selected, Proposal) else (edits, verdicts)
+        for button in (*hidden, *shown):  # With all of them for a moment, Slicer would widen the panel for good.
+            button.visible = button in shown
         rejected = selected is not None and selected.findings.status == REJECTED
         self.disable(_("It is rejected already.") if rejected else None, ui.rejectButton)
         self.disable(None if selected else _("Select a nodule in the table."), ui.deleteNoduleButton)
