@@ -56,6 +56,7 @@ def test_each_advice_is_given_once(guideline):
     assert reading.overall_suggestion.advice in impression(reading)[0] and "(N4;" in impression(reading)[0]
     assert max(text.count(point.suggestion.advice) for point in reading.found_nodules) == 1
     assert "Further nodules: 2, the largest 9.0 mm." in impression(reading)
+    assert impression(reading)[1].endswith("By itself category 4B.") == (guideline is RADS)
 
 
 def test_absent_patterns_and_densitometry_come_last():

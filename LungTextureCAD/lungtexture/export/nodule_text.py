@@ -133,7 +133,7 @@ def _further_items(nodules: list[ListedNodule]) -> list[Item]:
     rest = [each for each in nodules if not any(each is other for other in named)]
     if len(rest) == 1:
         named, rest = [*named, *rest], []
-    items = [Item(nodule.urgency, sentence(_summary(nodule))) for nodule in named]
+    items = [Item(nodule.urgency, joined([sentence(_summary(nodule)), _own_category(nodule)])) for nodule in named]
     if not rest:
         return items
     facts = [_("Further nodules: {count}").format(count=len(rest))]
@@ -146,6 +146,13 @@ def _further_items(nodules: list[ListedNodule]) -> list[Item]:
     else:
         facts.append(listed([f"{count} {change}" for change, count in counts.items()]))
     return [*items, Item(min(nodule.urgency for nodule in rest), sentence(joined(facts, ", ")))]
+
+
+def _own_category(nodule: ListedNodule) -> str:
+    suggestion = nodule.point.suggestion
+    if suggestion is None or not suggestion.category:
+        return ""
+    return _("By itself category {category}.").format(category=suggestion.category)
 
 
 def _prior_items(rows: list[NoduleChange]) -> list[Item]:
