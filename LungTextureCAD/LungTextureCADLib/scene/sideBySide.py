@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import qt
 import slicer
 
 from LungTextureCADLib.scene import views
@@ -33,6 +34,7 @@ class SideBySide:
         if earlier != SIDE_BY_SIDE:
             self._earlierLayout = earlier
             self._earlierOrientation = right.mrmlSliceNode().GetOrientation()
+            _refit(left)
         for widget in (left, right):
             widget.mrmlSliceCompositeNode().SetLinkedControl(False)  # Slicer's own link knows no anatomy.
         if views.backgroundOf(left.mrmlSliceNode()) is not volume:
@@ -43,6 +45,7 @@ class SideBySide:
     def hide(self, volume: Any) -> None:
         layout = slicer.app.layoutManager()
         layout.setLayout(self._earlierLayout)
+        _refit(layout.sliceWidget(LEFT))
         _present(layout.sliceWidget(RIGHT), volume, self._earlierOrientation)
 
     def hideIfAlone(self, volume: Any) -> None:
@@ -57,6 +60,15 @@ def _shown() -> list[Any]:
     if not (layout and layout.layout == SIDE_BY_SIDE):
         return []
     return [views.backgroundOf(layout.sliceWidget(name).mrmlSliceNode()) for name in (LEFT, RIGHT)]
+
+
+def _refit(widget: Any) -> None:
+    """Slicer keeps a view's height in millimetres, so one that has become narrow would cut the lungs off."""
+    slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)  # The view learns its new size.
+    node = widget.mrmlSliceNode()
+    offset = node.GetSliceOffset()
+    widget.sliceLogic().FitSliceToBackground()
+    node.SetSliceOffset(offset)
 
 
 def _present(widget: Any, volume: Any, orientation: str) -> None:
