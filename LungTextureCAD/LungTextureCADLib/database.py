@@ -1,5 +1,6 @@
 """The CT series of Slicer's DICOM database, as inputs of a batch and as priors."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +14,17 @@ IMAGE_TYPE = "0008,0008"
 
 @dataclass(frozen=True)
 class DatabaseSeries:
-    label: str
+    """`title` tells it from the patient's other series."""
+
+    patient: str
+    title: str
     files: tuple[str, ...]
-    uid: str = ""
-    date: str = ""
+    uid: str
+    date: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.patient} {self.title}".strip()
 
 
 def openDatabase() -> Any:
@@ -58,7 +66,8 @@ def _ctIn(study: str) -> list[DatabaseSeries]:
     for uid in database.seriesForStudy(study):
         files = tuple(database.filesForSeries(uid))
         if files and database.fileValue(files[0], MODALITY) == "CT":
-            patient, date = (database.fileValue(files[0], tag) for tag in (PATIENT_ID, STUDY_DATE))
-            words = [patient, date, database.descriptionForSeries(uid), f"({len(files)})"]
-            found.append(DatabaseSeries(" ".join(filter(None, words)), files, uid, date))
+            patient = database.fileValue(files[0], PATIENT_ID)
+            date = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", database.fileValue(files[0], STUDY_DATE))
+            words = [date, database.descriptionForSeries(uid), f"({len(files)})"]
+            found.append(DatabaseSeries(patient, " ".join(filter(None, words)), files, uid, date))
     return found

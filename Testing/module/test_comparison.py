@@ -81,7 +81,7 @@ def test_a_prior_comes_from_the_database_and_another_patient_needs_the_readers_w
         write_series(ct_slices(scan, **attributes), tmp_path / name)
     monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(tmp_path))
     ct = logic.loadCT(tmp_path / "old")
-    assert [series.date for series in logic.priorCandidates(ct)] == ["20240131", "20230101"]
+    assert [series.date for series in logic.priorCandidates(ct)] == ["2024-01-31", "2023-01-01"]
     priors = []
     for prior, doubt in [(logic.priorCandidates(ct)[0], "later scan")] * 2 + [(tmp_path / "other", "patient IDs")]:
         with pytest.raises(WordNeeded, match=doubt) as asked:

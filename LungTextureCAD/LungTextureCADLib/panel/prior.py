@@ -94,8 +94,8 @@ class PriorSection(Section):
         subject = self.volume, bool(self.logic.qualityLine(self.volume))
         if subject != self._studiesOf:
             self._studiesOf = subject
-            name = _("Database: {series}")
-            self._studies = [(name.format(series=each.label), each) for each in self.logic.priorCandidates(self.volume)]
+            name = _("{series}, in the database")
+            self._studies = [(name.format(series=each.title), each) for each in self.logic.priorCandidates(self.volume)]
         return self._studies
 
     def _choose(self, prior: Any) -> None:
