@@ -33,6 +33,10 @@ def test_a_mass_on_the_diaphragm_keeps_its_foot():
     assert settled([*[WALL] * 12, *[(40, SURE)] * 12, AIR]) == [False] * 12 + [True] * 13
 
 
+def test_a_tall_mass_does_not_draw_the_liver_in():
+    assert settled([*[WALL] * 4, *[(40, SURE)] * 30]) == [False] * 4 + [True] * 30
+
+
 def test_votes_do_not_cross_air():
     assert settled([*[WALL] * 12, AIR, TAKEN, AIR])[-2]
 

@@ -12,7 +12,8 @@ SOLID_ABOVE_HU = -200
 
 # Lung logits, swept on 14 training series and a planted collapse. More benefit takes in the aorta.
 VOTES = (-8.5, 3.5)
-SURELY_LUNG = 1.5
+IN_DOUBT = (-5.0, 1.5)
+"""What the network is surer of stays, or a mass on the diaphragm would draw the liver in."""
 BENEFIT_OF_THE_DOUBT = 2.0
 """The network tends to leave airless lung out. A voxel with no column around it gets none."""
 
@@ -20,7 +21,7 @@ _ALONG_ROWS = ((0, 0, 0), (1, 1, 1), (0, 0, 0))
 
 
 def settle_dense_lung(stack: Stack, logits: Logits) -> None:
-    """Unless it is surely lung, a solid voxel goes with the unbroken solid column that it lies in."""
+    """A solid voxel in doubt goes with the unbroken solid column that it lies in."""
     rows, columns = (nearest_pixels(own, wanted) for own, wanted in zip(grid_of(stack.scan), logits.grid, strict=True))
     solid = stack.scan.voxels[logits.box[0]].take(rows, 1).take(columns, 2) > SOLID_ABOVE_HU
     lung = logits.values[:, LUNG]
@@ -32,6 +33,7 @@ def settle_dense_lung(stack: Stack, logits: Logits) -> None:
     heights = np.bincount(runs.ravel(), minlength=1).clip(1)
     totals = np.bincount(runs.ravel(), values.clip(*VOTES).ravel(), minlength=1)
     verdicts = ((totals + BENEFIT_OF_THE_DOUBT * (heights - 1)) / heights)[runs]
-    outvoted = (runs > 0) & (values < SURELY_LUNG) & ((verdicts > 0) != (values > 0))
+    in_doubt = (runs > 0) & (values > IN_DOUBT[0]) & (values < IN_DOUBT[1])
+    outvoted = in_doubt & ((verdicts > 0) != (values > 0))
     values[outvoted] = verdicts[outvoted]
     lung[:, chosen] = to_tensor(values, device).T.to(lung.dtype)
