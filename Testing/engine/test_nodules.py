@@ -163,7 +163,8 @@ def test_an_oblique_scan_gives_the_same_class_and_size(engine, phantom):
     oblique = Scan(on_grid(phantom.scan, affine, (80, 80, 80), order=1, fill=-1000), affine)
     findings = engine.read_nodule(oblique, nodule.point).findings
     assert findings.texture == nodule.texture
-    assert findings.diameter_mm == pytest.approx(nodule.diameter_mm, abs=1.5)
+    upright = engine.read_nodule(phantom.scan, nodule.point).findings
+    assert findings.diameter_mm == pytest.approx(upright.diameter_mm, abs=1)
 
 
 def test_a_nodule_at_the_end_of_the_scan_is_flagged(engine, phantom):

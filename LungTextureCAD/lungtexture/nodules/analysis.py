@@ -25,7 +25,8 @@ from lungtexture.scan.scan import Scan
 CLOSE_CALL_SHARE = 0.25
 """A second class with so much of the weighted probability is named. That covers about half of the wrong classes."""
 _SOLID_WALL_HU = -450
-"""Partial volume dims a solid wall of 2 mm to about this."""
+"""Partial volume dims a solid wall of 2 mm to about this. It parts all solid from all hazy walls in the sweep of
+Testing/nodule_limits.py."""
 _TISSUE_HU = 30
 _INNER_RIM_PIXELS = 2
 

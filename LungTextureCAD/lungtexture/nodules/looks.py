@@ -2,6 +2,9 @@
 
 A nodule model takes windowed cubes [n, 1, S, P, L] and returns three logits: maps [n, 2, S, P, L] of the object at the
 middle voxel and of its solid part, whether that object is a nodule [n], and the outputs of its manifest [n, outputs].
+
+Testing/nodule_limits.py sweeps the limits below, on LIDC-IDRI's nodules with one or two readers and on other places.
+Where nothing more is said, no other value in it gains over 0.01 in Dice, or in the share of clicks judged rightly.
 """
 
 from dataclasses import dataclass, replace
@@ -20,8 +23,8 @@ from lungtexture.scan.scan import Scan
 
 WIDE_ZOOM = 2
 """A mass is outlined in a cube so many times as wide."""
-NODULE_PROBABILITY = 0.7
-"""Below it there is no nodule. Chosen on LIDC-IDRI, as the model's card tells."""
+NODULE_PROBABILITY = 0.6
+"""Below it there is no nodule. The sweep's errors of both kinds are fewest from 0.5 to 0.6."""
 _HOPELESS_LOGIT = -4.0
 """A probability of 2 %, from which centring anew is not worth another run."""
 _CLICK_SLACK_MM = 2.5
