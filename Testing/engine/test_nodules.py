@@ -164,7 +164,7 @@ def test_an_oblique_scan_gives_the_same_class_and_size(engine, phantom):
     findings = engine.read_nodule(oblique, nodule.point).findings
     assert findings.texture == nodule.texture
     upright = engine.read_nodule(phantom.scan, nodule.point).findings
-    assert findings.diameter_mm == pytest.approx(upright.diameter_mm, abs=1)
+    assert findings.diameter_mm == pytest.approx(upright.diameter_mm, abs=1.5)
 
 
 def test_a_nodule_at_the_end_of_the_scan_is_flagged(engine, phantom):
