@@ -61,6 +61,11 @@ def test_a_click_judges_the_proposal_one_slice_away_on_its_nodule(at, unread):
     assert len(reading_of([NoduleResult(nodule("solid", 5))], [proposal]).unread_proposals) == unread
 
 
+def test_a_long_row_of_names_is_counted():
+    masses = [NoduleResult(nodule("solid", 20, at=(50.0 * number, 0.0, 0.0))) for number in range(1, 7)]
+    assert "P1, P2, P3 and 3 more would raise it" in reading_of([SMALL], masses).unread_warning
+
+
 def test_fleischner_counts_the_unread_proposals_too():
     one, other = (NoduleResult(nodule("solid", 7, at=(mm, 0.0, 0.0))) for mm in (0.0, 50.0))
     assert "P1 would raise it to “CT at 3" in reading_of([one], [other], LOW).overall_suggestion.text

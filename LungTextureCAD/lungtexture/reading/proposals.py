@@ -12,6 +12,8 @@ from lungtexture.nodules.result import ACCEPTED, REJECTED, NoduleFindings
 from lungtexture.nodules.search.result import SearchRecord
 from lungtexture.nodules.suggestion import Suggestion
 
+MOST_NAMED = 4
+
 
 def proposal_name(index: int) -> str:
     return f"P{index + 1}"
@@ -71,7 +73,11 @@ class Outlook:
             clause = _("provisional: the unread proposal {names} would raise it to {outcome}")
         else:
             clause = _("provisional: the unread proposals {names} would raise it as far as {outcome}")
-        return clause.format(names=", ".join(self.raising), outcome=outcome)
+        names = ", ".join(self.raising)
+        if len(self.raising) > MOST_NAMED:
+            first = ", ".join(self.raising[: MOST_NAMED - 1])
+            names = _("{names} and {count} more").format(names=first, count=len(self.raising) - MOST_NAMED + 1)
+        return clause.format(names=names, outcome=outcome)
 
     @property
     def warning(self) -> str:

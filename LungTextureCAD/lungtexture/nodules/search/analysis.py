@@ -17,7 +17,7 @@ from lungtexture.nodules.result import PROPOSED, UNREAD, NoduleResult, Point
 from lungtexture.nodules.search.passes import Candidate, Lungs, Network, best_of_each, find_candidates, judged
 from lungtexture.nodules.search.result import SearchRecord, SearchResult
 from lungtexture.nodules.search.settings import CELL_VOXELS, MAP_CHANNELS, search_settings
-from lungtexture.nodules.search.volumes import BEYOND_HU, Pyramid, Volume, to_world, windowed_volume
+from lungtexture.nodules.search.volumes import Pyramid, Volume, to_world, windowed_volume
 from lungtexture.scan.acquired import interpolated
 from lungtexture.scan.crops import bounding_box, crop
 from lungtexture.scan.gaps import find_gaps
@@ -39,6 +39,8 @@ _MOST_CLICKS = 30
 _VESSELS_BREAK_UP_MM = 5.5
 """On slices further apart, as on those with gaps, a vessel's sections do not join, and each looks like a nodule."""
 _WIDEST_VESSEL_MM = 10
+_SURE_SCORE = 0.9
+"""On spaced slices, the sections of larger vessels and their forks score up to about this."""
 _LUNGS_MM = 3.0
 _MARGIN_MM = 21.0
 _WARM_UP_VOXELS, _WARM_UP_HU = 16, -850
@@ -53,10 +55,16 @@ def search_nodules(
     least_score = search_settings(model.manifest).threshold if threshold is None else threshold
     record = _record(scan, lungs, model)
     around, candidates = _scored_places(scan, lungs, model, record.floor_mm, progress)
-    likely = [one for one in candidates if special.expit(one.logit) >= least_score]
+    likely = [one for one in candidates if _is_likely(one, least_score, record)]
     result = _listed(around, likely, read, record, progress)
     progress(1)
     return result
+
+
+def _is_likely(candidate: Candidate, least_score: float, record: SearchRecord) -> bool:
+    if record.floor_mm and candidate.diameter_mm < record.smallest_mm:
+        least_score = max(least_score, _SURE_SCORE)
+    return bool(special.expit(candidate.logit) >= least_score)
 
 
 def _scored_places(
@@ -84,10 +92,8 @@ def warm_up_search(model: Model) -> None:
 
 
 def _checked(model: Model) -> Network:
-    def network(blocks: Tensor, levels: Tensor, details: Tensor, *others: Tensor) -> tuple[Tensor, Tensor]:
-        if side := model.manifest.preprocessing.get("surrounding_voxels"):  # Such a judge is shown none.
-            others = details.new_full((len(details), 1, side, side, side), BEYOND_HU), *others
-        answers = model(blocks, levels, details, *others)
+    def network(blocks: Tensor, levels: Tensor, details: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        answers = model(blocks, levels, details, sizes)
         cells = tuple(count // CELL_VOXELS for count in blocks.shape[2:])
         if [tuple(answer.shape) for answer in answers] != [(len(blocks), MAP_CHANNELS, *cells), (len(details),)]:
             raise model.manifest.faulty("the network does not give maps of the blocks and a logit for each patch")

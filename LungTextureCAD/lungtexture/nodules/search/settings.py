@@ -7,7 +7,7 @@ offset of the nodule's middle in cells, and the logarithm of its diameter in cel
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from lungtexture.models.checks import check_pixel_count, check_spacings, check_windows
 from lungtexture.models.manifest import Manifest
@@ -54,5 +54,4 @@ def search_settings(manifest: Manifest) -> SearchSettings:
     if manifest.architecture != ARCHITECTURE:
         raise manifest.unknown(f"the architecture {manifest.architecture}")
     manifest.check_outputs([NODULE])
-    known = {key: value for key, value in manifest.preprocessing.items() if not key.startswith("surrounding_")}
-    return replace(manifest, preprocessing=known).settings(SearchSettings)
+    return manifest.settings(SearchSettings)

@@ -96,11 +96,8 @@ def _start(arguments: Namespace) -> tuple[SearchNetwork, SearchSettings, Manifes
     if not arguments.start_from:
         return network, SearchSettings(), None
     stored, parent = load_network(arguments.start_from, SEARCH_TASK.key)
-    weights = {name: weight for name, weight in stored.state_dict().items() if ".surroundings." not in name}
-    if "surrounding_voxels" in parent.preprocessing:
-        weights["judge.joined.weight"] = weights["judge.joined.weight"][:, : network.judge.joined.in_features]
     try:
-        network.load_state_dict(weights)
+        network.load_state_dict(stored.state_dict())
     except RuntimeError as error:
         raise unlike_the_recipe(arguments.start_from) from error
     return network, search_settings(parent), parent
