@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import slicer
 LUNG_WINDOW, LUNG_LEVEL = 1500, -600
 AXIAL_COSINE = 0.9
 ON_SLICE = 0.5  # of a slice's spacing
-IN_VIEW, WELL_IN_VIEW = 0.5, 0.35  # from the middle, in shares of a view's size
+ALL_IN_VIEW, IN_VIEW, WELL_IN_VIEW = 0.52, 0.5, 0.35  # from the middle, in shares of a view's size
 
 
 def sliceNodes() -> list[Any]:
@@ -112,16 +113,22 @@ def show(volume: Any) -> None:
 
 
 def jumpTo(volume: Any, ras: Iterable[float]) -> None:
-    """Bring every view of a volume to a point. One that shows the point already stays as it is."""
+    """Bring every view of a volume to a point. One that shows the point already, or the whole volume, is not panned."""
     point = [*map(float, ras)]
     for node in viewsOf(volume):
-        x, y, depth, _one = np.linalg.solve(slicer.util.arrayFromVTKMatrix(node.GetXYToRAS()), [*point, 1])
-        offCentre = np.abs(np.array([x, y]) / node.GetDimensions()[:2] - 0.5).max()
-        if offCentre > (IN_VIEW if abs(depth) < ON_SLICE else WELL_IN_VIEW):
+        offCentre, depth = _placeIn(node, point)
+        showsAll = all(_placeIn(node, corner)[0] <= ALL_IN_VIEW for corner in product(*boundsOf(volume)))
+        if not showsAll and offCentre > (IN_VIEW if abs(depth) < ON_SLICE else WELL_IN_VIEW):
             node.JumpSliceByCentering(*point)
         else:
             node.JumpSliceByOffsetting(*point)
         snapToSlice(node)
+
+
+def _placeIn(sliceNode: Any, ras: Iterable[float]) -> tuple[float, float]:
+    """How far a point lies from a view's middle, in shares of its size, and from its plane, in slices."""
+    x, y, depth, _one = np.linalg.solve(slicer.util.arrayFromVTKMatrix(sliceNode.GetXYToRAS()), [*ras, 1])
+    return float(np.abs(np.array([x, y]) / sliceNode.GetDimensions()[:2] - 0.5).max()), float(depth)
 
 
 def jumpToHeight(volume: Any, heightMm: float) -> None:
