@@ -61,9 +61,9 @@ def test_a_click_judges_the_proposal_one_slice_away_on_its_nodule(at, unread):
     assert len(reading_of([NoduleResult(nodule("solid", 5))], [proposal]).unread_proposals) == unread
 
 
-def test_a_long_row_of_names_is_counted():
-    masses = [NoduleResult(nodule("solid", 20, at=(50.0 * number, 0.0, 0.0))) for number in range(1, 7)]
-    assert "P1, P2, P3 and 3 more would raise it" in reading_of([SMALL], masses).unread_warning
+def test_a_long_row_of_names_is_counted_after_the_most_pressing():
+    proposals = [NoduleResult(nodule("solid", 7, at=(0.0, 50.0 * number, 0.0))) for number in range(1, 6)]
+    assert "P6, P1, P2 and 3 more would raise it" in reading_of([SMALL], [*proposals, MASS]).unread_warning
 
 
 def test_fleischner_counts_the_unread_proposals_too():

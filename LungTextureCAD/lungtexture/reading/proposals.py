@@ -51,7 +51,7 @@ def _radius_mm(nodule: NoduleFindings) -> float:
 class Outlook:
     """The scan's suggestion by its findings, which tells of the unread proposals that would raise it.
 
-    `if_accepted` is the most that they would make of it, and `raising` are their names.
+    `if_accepted` is the most that they would make of it, and `raising` are their names, the most pressing first.
     """
 
     suggestion: Suggestion | None
@@ -105,7 +105,8 @@ def outlook(
             higher[names] = then
     if not higher:
         return Outlook(suggestion)
-    raising = tuple(name for name in unread if (name,) in higher) or tuple(unread)
+    alone = [name for name in unread if (name,) in higher]
+    raising = tuple(sorted(alone, key=lambda name: higher[name,].urgency, reverse=True) or unread)
     result = Outlook(suggestion, max(higher.values(), key=lambda each: each.urgency), raising)
     return replace(result, suggestion=suggestion.noting(result.clause)) if suggestion else result
 
