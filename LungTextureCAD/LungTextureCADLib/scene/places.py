@@ -1,6 +1,5 @@
 """Where the nodules of one CT lie: side, lobe and image."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 
 from lungtexture.anatomy.lobes.locating import LOBE_REACH_MM, locate_point
@@ -19,7 +18,7 @@ class Places:
         self._ct = ct
         self._nodes = nodes
         self._patterns = patterns
-        self._version: Hashable = None
+        self._version: object = None
         self._known: dict[Point, Location] = {}
 
     def locate(self, findings: NoduleFindings) -> Location:
@@ -30,7 +29,9 @@ class Places:
         if frame is None:
             return Location()
         overlay = self._patterns.overlay
-        version = frame.key, self._patterns.revision, overlay.version(LUNGS), overlay.version(LOBES)
+        figures = self._patterns.figures
+        lobes = (figures.lobes,) if figures else ()
+        version = frame.key, lobes, overlay.version(LUNGS), overlay.version(LOBES)
         if version != self._version:
             self._version = version
             self._known = {}
