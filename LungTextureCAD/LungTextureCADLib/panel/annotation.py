@@ -18,6 +18,7 @@ from LungTextureCADLib.scene.proposals import Proposal
 
 FONT_SIZE = 16
 MOST_DESCRIBED = 2
+MOST_NAMED = 5
 
 
 def _patternLines(row: SliceReading, figures: PatternFigures) -> list[str]:
@@ -28,13 +29,13 @@ def _patternLines(row: SliceReading, figures: PatternFigures) -> list[str]:
 
 
 def _noduleLines(nodules: Sequence[Nodule | Proposal]) -> list[str]:
-    """Many are only named, so that the text stays clear of the lungs."""
+    """Many are only named or counted, so that the text stays clear of the lungs."""
     if len(nodules) <= MOST_DESCRIBED:
         return wording.slice_nodule_lines((nodule.name, nodule.findings) for nodule in nodules)
     lines = []
     for kind, line in ((Nodule, _("Nodules: {names}")), (Proposal, _("Unread proposals: {names}"))):
         if names := [nodule.name for nodule in nodules if isinstance(nodule, kind)]:
-            lines.append(line.format(names=", ".join(names)))
+            lines.append(line.format(names=", ".join(names) if len(names) <= MOST_NAMED else len(names)))
     return lines
 
 
