@@ -34,7 +34,7 @@ def test_a_proposal_is_accepted_in_the_prior_and_followed_up(phantom, engine, tm
     assert (proposal["texture"], proposal["status"], proposal["side"]) == ("solid", "unread", "right")
     assert proposal["lobe"].startswith("R") and read_volume("old/lobes.nrrd").voxels.max() == 5
     guideline = json.loads(Path("old/summary.json").read_bytes())["guideline"]
-    assert guideline["category"] == "1" and proposal["name"] in guideline["unread_warning"]
+    assert guideline["category"] == "1" and "would raise it" in guideline["unread_warning"]
 
     for number, row in enumerate(candidates):
         edit_row("old/candidates.csv", number, status="accepted" if row is proposal else "rejected")
