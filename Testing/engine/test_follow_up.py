@@ -122,6 +122,18 @@ def test_a_speck_where_a_nodule_was_is_its_remnant_only_if_the_model_is_sure(
     assert again.comparison.nodule_changes(marked)[-1].change == change
 
 
+def test_an_outline_that_has_spread_does_not_make_a_nodule_stable(compared, whole, engine):
+    def read(scan, point, force):
+        blob = engine.read_nodule(scan, point, True)
+        sizes = replace(blob.findings.sizes, diameter_mm=60.0)
+        return replace(blob, findings=replace(blob.findings, sizes=sizes))
+
+    unmarked = replace(compared.comparison.prior, nodules=(), names=())
+    stable = replace(whole, nodules=whole.nodules[1:2], names=())
+    again = rematch(stable, replace(compared.comparison, prior=unmarked, matches=()), read)
+    assert [row.change for row in again.comparison.nodule_changes(stable)] == ["uncertain"]
+
+
 def test_stored_matches_stand_and_are_not_looked_for_again(compared, whole):
     matches = tuple(from_plain(Match, to_plain(match)) for match in compared.comparison.matches)
     again = rematch(whole, replace(compared.comparison, matches=matches), never_read)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lungtexture.follow_up.changes import PLAIN_FACTOR
 from lungtexture.follow_up.comparison import Comparison, as_point
 from lungtexture.follow_up.looking import Found, Read, closeness, look_for
 from lungtexture.follow_up.match import (
@@ -26,6 +27,7 @@ from lungtexture.nodules.result import ACCEPTED, REJECTED, UNREAD, NoduleResult
 
 _Pair = tuple[NoduleResult | None, NoduleResult | None]
 """A nodule of the scan and one of the prior."""
+_SPREAD_RATIO = 3.0
 
 
 @dataclass(frozen=True)
@@ -179,7 +181,8 @@ class _Matcher:
                 (match.current, match.prior), volumes.whole_mm3, volumes.solid_mm3, strict=True
             )
         )
-        return Match(now, before, volumes.noise_mm3, mended=mended)
+        doubt = UNCLEAR_REMAINS if _outline_has_spread(now, before) else ""
+        return Match(now, before, volumes.noise_mm3, doubt, mended)
 
     def _views(self, centre: np.ndarray, nodule: NoduleResult | None, prior: NoduleResult | None) -> tuple[View, View]:
         """A nodule turns with the lung around it, but is not taken to stretch with it."""
@@ -189,6 +192,13 @@ class _Matcher:
             View(self._current.scan, centre, np.eye(3), nodule.mask if nodule else None),
             View(self._comparison.prior.scan, place, left @ right, prior.mask if prior else None),
         )
+
+
+def _outline_has_spread(*pair: Sighting) -> bool:
+    """Into the diaphragm or the wall, which is then measured in the nodule's stead, and is alike in both scans."""
+    narrow, wide = sorted(each.diameter_mm or 0 for each in pair)
+    less, more = sorted(each.volume_mm3 or 0 for each in pair)
+    return wide > _SPREAD_RATIO * narrow and more < PLAIN_FACTOR * less
 
 
 def _id(nodule: NoduleResult | None) -> str:
