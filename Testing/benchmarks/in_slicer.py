@@ -109,7 +109,8 @@ def _press_and_wait(user, button, answer=None):
     user.answers.extend(filter(None, [answer]))
     assert button.enabled
     button.click()
-    user.wait_until(lambda: user.widget.ui.analyzeButton.enabled or user.messages)
+    user.wait_until(lambda: not user.widget.panel.busy or user.messages)
+    user.settle()
     assert not user.messages, user.messages
 
 
@@ -173,14 +174,17 @@ def _compare_in_panel(figures, user, volume, path):
     ui, logic = user.widget.ui, user.widget.logic
     prior = _read_prior(logic, path)
     prior.SetName("Prior")
+    user.settle()
+    logic.showCT(volume)
     ui.ctSelector.setCurrentNode(volume)
+    user.settle()
     user.turn_to(ui.priorBox)
     ui.priorBox.currentIndex = ui.priorBox.findText(prior.GetName())
-    ui.daysBox.value = PRIOR_DAYS
     user.settle()
+    ui.daysBox.value = PRIOR_DAYS
     with stage(figures, "comparison"):
         _press_and_wait(user, ui.compareButton)
-    assert logic.comparison(volume)
+    assert logic.comparison(volume), ui.comparisonLabel.text
     figures["peak GB with a prior"] = _both_peaks_gb(logic)
 
 
