@@ -109,6 +109,13 @@ def test_the_sections_of_vessels_are_not_proposed_on_spaced_slices(model, phanto
     assert "nothing under about 10 mm" in result.record.limits[1]
 
 
+def test_the_sections_of_vessels_are_not_proposed_on_one_slice(model, phantom):
+    scan, lungs = part(phantom, (-80, 0, 61), (60, 60, 25))
+    result = search(Scan(scan.voxels[:1], scan.affine), lungs[:1], model)
+    assert result.proposals == ()
+    assert "nothing under about 10 mm" in " ".join(result.record.limits)
+
+
 @pytest.mark.parametrize(("size", "count"), [(2, 0), (400, 1)])
 def test_specks_and_second_places_on_one_nodule_are_not_listed(model, phantom, size, count):
     scan, lungs = part(phantom, (-79, 10, 7), (30, 60, 20))

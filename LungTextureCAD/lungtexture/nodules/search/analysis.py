@@ -15,7 +15,7 @@ from lungtexture.nodules.classes import NON_SOLID
 from lungtexture.nodules.identity import same_nodule
 from lungtexture.nodules.result import PROPOSED, UNREAD, NoduleResult, Point
 from lungtexture.nodules.search.passes import Candidate, Lungs, Network, best_of_each, find_candidates, judged
-from lungtexture.nodules.search.result import SearchRecord, SearchResult
+from lungtexture.nodules.search.result import SECTIONS_NEEDED, SearchRecord, SearchResult
 from lungtexture.nodules.search.settings import CELL_VOXELS, MAP_CHANNELS, search_settings
 from lungtexture.nodules.search.volumes import Pyramid, Volume, to_world, windowed_volume
 from lungtexture.scan.acquired import interpolated
@@ -168,6 +168,8 @@ def _record(scan: Scan, lungs: np.ndarray, model: Model) -> SearchRecord:
         gap_mm=(gaps.largest_step_mm or step_mm) if gaps else None,
         partial=lungs_are_cut_off(scan, lungs),
     )
+    if min(scan.voxels.shape) < SECTIONS_NEEDED:
+        return replace(record, floor_mm=_WIDEST_VESSEL_MM)
     if (gaps and gaps.throughout) or step_mm > _VESSELS_BREAK_UP_MM:
         return replace(record, floor_mm=min(record.smallest_mm, _WIDEST_VESSEL_MM))
     return record
