@@ -53,12 +53,18 @@ def search_nodules(
     if lungs.shape != scan.voxels.shape:
         raise LungTextureError(_("The map of the lungs is not on the CT's grid. Analyse this CT first."))
     least_score = search_settings(model.manifest).threshold if threshold is None else threshold
+    if _is_one_slice(scan):
+        least_score = max(least_score, _SURE_SCORE)
     record = _record(scan, lungs, model)
     around, candidates = _scored_places(scan, lungs, model, record.floor_mm, progress)
     likely = [one for one in candidates if _is_likely(one, least_score, record)]
     result = _listed(around, likely, read, record, progress)
     progress(1)
     return result
+
+
+def _is_one_slice(scan: Scan) -> bool:
+    return min(scan.voxels.shape) < SECTIONS_NEEDED
 
 
 def _is_likely(candidate: Candidate, least_score: float, record: SearchRecord) -> bool:
@@ -168,7 +174,7 @@ def _record(scan: Scan, lungs: np.ndarray, model: Model) -> SearchRecord:
         gap_mm=(gaps.largest_step_mm or step_mm) if gaps else None,
         partial=lungs_are_cut_off(scan, lungs),
     )
-    if min(scan.voxels.shape) < SECTIONS_NEEDED:
+    if _is_one_slice(scan):
         return replace(record, floor_mm=_WIDEST_VESSEL_MM)
     if (gaps and gaps.throughout) or step_mm > _VESSELS_BREAK_UP_MM:
         return replace(record, floor_mm=min(record.smallest_mm, _WIDEST_VESSEL_MM))
