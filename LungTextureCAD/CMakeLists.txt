@@ -353,6 +353,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/training/nodules/bank.py
   lungtexture/training/nodules/cases.py
   lungtexture/training/nodules/commands.py
+  lungtexture/training/nodules/decoys.py
   lungtexture/training/nodules/evaluate.py
   lungtexture/training/nodules/fit.py
   lungtexture/training/nodules/fit_outliner.py

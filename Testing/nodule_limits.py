@@ -37,7 +37,7 @@ from lungtexture.training.nodules.sources import Inputs, read_cases
 
 FINDING = {
     (looks, "NODULE_PROBABILITY"): (0.3, 0.5, 0.6, 0.7, 0.8),
-    (looks, "_HOPELESS_LOGIT"): (-6, -5, -4, -3),
+    (looks, "HOPELESS_LOGIT"): (-6, -5, -4, -3),
     (looks, "_CLICK_SLACK_MM"): (1.5, 2.5, 4, 6),
     (looks, "_LEAST_MOVES_MM"): ((0.01,), (1, 2), (0.01, 2), (0.01, 2, 2)),
     (looks, "_SMALLEST_MASS_MM"): (15, 20, 25, 30),

@@ -25,7 +25,7 @@ WIDE_ZOOM = 2
 """A mass is outlined in a cube so many times as wide."""
 NODULE_PROBABILITY = 0.6
 """Below it there is no nodule. The sweep's errors of both kinds are fewest from 0.5 to 0.6."""
-_HOPELESS_LOGIT = -4.0
+HOPELESS_LOGIT = -4.0
 """A probability of 2 %, from which centring anew is not worth another run."""
 _CLICK_SLACK_MM = 2.5
 """How far a click may lie beside its nodule."""
@@ -128,7 +128,7 @@ class Viewer:
     def _settle(self, click: np.ndarray, zoom: int, force: bool) -> Look:
         """Look at the click, then at the middle of what was outlined there, for as long as that holds the click."""
         first = look = self.look(_nearest_voxel(self.near, click), zoom)
-        if first.presence < _HOPELESS_LOGIT and not force:
+        if first.presence < HOPELESS_LOGIT and not force:
             return first
         for least_move_mm in _LEAST_MOVES_MM:
             middle = _nearest_voxel(self.near, _middle(look.outline))

@@ -63,13 +63,17 @@ class Pool:
 
 @dataclass(frozen=True)
 class Pools:
-    """Clicks on nodules and off them, in thin stacks and in whole surroundings, and lung to paste nodules into."""
+    """Clicks on nodules and off them, in thin stacks and in whole surroundings, and lung to paste nodules into.
+
+    `anatomy` are clicks on the vessels, hila and walls of scans whose every nodule is marked.
+    """
 
     thin: Pool
     whole: Pool
     thin_negative: Pool
     whole_negative: Pool
     lung: Pool
+    anatomy: Pool
 
 
 class Bank:
@@ -175,6 +179,8 @@ class Bank:
                 add(f"{depth}_negative", number, sites, _NEGATIVE_SHARES[kind] * plenty)
                 if case.whole and kind == CLEAR:
                     add("lung", number, sites[_in_lung(case, sites)], plenty)
+                if case.kind == BACKGROUND and kind != CLEAR:
+                    add("anatomy", number, sites, plenty)
         return Pools(**{name: Pool(*group, self.device) for name, group in groups.items()})
 
     def _column(self, values: list | np.ndarray) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lungtexture.training.fitting import Budget, fit, in_16_bits
+from lungtexture.training.nodules.decoys import find_decoys
 from lungtexture.training.nodules.network import Outliner
 from lungtexture.training.nodules.samples import Sampler, Samples
 
@@ -21,10 +22,11 @@ class Pace:
 
 
 ANEW = Pace(12_000, 3e-3, trained=False)
-ONWARD = Pace(1_200, 4e-4, trained=True)
+ONWARD = Pace(1_000, 4e-4, trained=True)
 GENTLE = Pace(100, 5e-5, trained=True)
 _VOXELS = (1, 2, 3)
-_BATCH = {"cpu": 8, "cuda": 32}
+_BATCH = {"cpu": 12, "cuda": 36}
+_DECOY_TRIES_PER_STEP = 2
 _BETAS, _WEIGHT_DECAY = (0.9, 0.98), 0.05
 _VOXELWISE_WEIGHT, _CORE_WEIGHT, _PRESENCE_WEIGHT = 0.3, 0.6, 1.2
 """In the loss, beside the outline's Dice."""
@@ -36,6 +38,9 @@ _OUTLINE_FLOOR_VOXELS, _CORE_FLOOR_VOXELS, _CORE_FLOOR_SHARE = 100, 20, 0.15
 def fit_outliner(outliner: Outliner, sampler: Sampler, budget: Budget, pace: Pace) -> None:
     device = sampler.bank.device
     outliner.to(device, memory_format=torch.channels_last_3d).train(not pace.trained)  # type: ignore[call-overload]
+    if pace.trained:
+        tries = _DECOY_TRIES_PER_STEP * min(budget.steps, pace.steps)
+        sampler.decoys = find_decoys(outliner, sampler.bank, sampler.pools.anatomy, tries)
     batches = sampler.batches(_BATCH[device])
 
     def step_loss() -> Tensor:
@@ -61,7 +66,8 @@ def _loss(maps: Tensor, presence: Tensor, samples: Samples) -> Tensor:
     dice = (2 * (drawn * target).sum(_VOXELS) + 1) / ((drawn.square() + target.square()).sum(_VOXELS) + 1)
     voxelwise = binary_cross_entropy_with_logits(outline, target, reduction="none").sum(_VOXELS)
     voxelwise = voxelwise / (volume + _OUTLINE_FLOOR_VOXELS)
-    known = torch.where(samples.core >= 0, samples.outline, 0)
+    # Where the outline overruns into the pleura or a vessel, the solid part must not follow.
+    known = torch.where(samples.core >= 0, torch.maximum(samples.outline, drawn.detach()), 0)
     solid = binary_cross_entropy_with_logits(core, samples.core.clamp(0, 1), known, reduction="none").sum(_VOXELS)
     solid = solid / ((known * samples.core).sum(_VOXELS) + _CORE_FLOOR_SHARE * volume + _CORE_FLOOR_VOXELS)
     found = binary_cross_entropy_with_logits(presence, nodule, nodule + ~marked)

@@ -13,7 +13,10 @@ from lungtexture.training.nodules.sources import Inputs, read_cases
 
 _ANYWHERE = "anywhere"
 _ANYWHERE_ABOVE_HU = -900
-_BLOCKS_BY_ZOOM = {1: {HILUM: 4, VESSEL: 4, CLEAR: 2, WALL: 2, _ANYWHERE: 3}, 2: {HILUM: 2, CLEAR: 1, _ANYWHERE: 1}}
+_BLOCKS_BY_ZOOM = {
+    1: {HILUM: 4, VESSEL: 4, CLEAR: 2, WALL: 2, _ANYWHERE: 3},
+    2: {HILUM: 4, CLEAR: 1, WALL: 3, _ANYWHERE: 1},
+}
 _BLOCK_DEPTH_MM = 56
 _SKIP_SLICES_BELOW_MM = 2
 _MOST_BACKGROUNDS = 60

@@ -22,7 +22,7 @@ _OUTLINES_SEEN = (
     "Only the texture head is held out: the outliner was trained on some of these patients, "
     "which flatters outlines, sizes and the answer that there is no nodule."
 )
-_RECIPE = 1
+_RECIPE = 2
 """Part of the name of a work folder's cache. Raise it when cases come to be prepared differently."""
 
 

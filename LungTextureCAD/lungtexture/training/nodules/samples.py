@@ -13,7 +13,7 @@ from torch import Tensor
 
 from lungtexture.nodules.cube import CUBE_VOXELS, windowed
 from lungtexture.training.nodules.bank import Bank, Pool, each
-from lungtexture.training.nodules.lesions import at_middle, lifted, paste, radii_mm, simulated
+from lungtexture.training.nodules.lesions import TISSUE, at_middle, lifted, paste, radii_mm, simulated
 from lungtexture.training.nodules.scanner import (
     along_s,
     blurred,
@@ -29,12 +29,13 @@ _ECHO_AFTER = 8
 _UNKNOWN = -1.0
 
 # The shares of a batch
-_THIN_SHARE = 0.33
-_WHOLE_SHARE = 0.06
-_TRANSPLANTED_SHARE = 0.19
-_SIMULATED_SHARE = 0.12
-_WHOLE_NEGATIVE_SHARE = 0.23
-_THIN_NEGATIVE_SHARE = 0.07
+_THIN_SHARE = 0.25
+_WHOLE_SHARE = 0.08
+_TRANSPLANTED_SHARE = 0.17
+_SIMULATED_SHARE = 0.17
+_WHOLE_NEGATIVE_SHARE = 0.12
+_THIN_NEGATIVE_SHARE = 0.06
+_DECOY_SHARE = 0.15
 
 _LOG_ZOOM = 0.22
 _TUMBLE_CHANCE = 0.25
@@ -50,6 +51,7 @@ _NEIGHBOUR_HALO_MM = 0.7
 _MOST_HALO_ON_NODULE = 0.15
 _MOST_HALO_ON_CLICK = 0.01
 
+_LUNG = float(windowed(-850))
 _HAZE = float(windowed(-500))
 _DENSE = float(windowed(-300))
 _BULK = float(windowed(-200))
@@ -61,6 +63,7 @@ _THICKENED_CHANCE = 0.2
 _THICKENED_BELOW_MM = 1.9
 _THICKENED_MM = (1.5, 5)
 _OUTLINE_GAIN_PER_MM = 0.06
+_LEAST_SMEAR = 0.05
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class Sampler:
     def __init__(self, bank: Bank, rng: np.random.Generator) -> None:
         self.bank = bank
         self.pools = bank.pools(rng)
+        self.decoys = Pool([], [], bank.device)
 
     def batches(self, size: int) -> Iterator[Samples]:
         """Endless batches. Each comes again a little later, turned over, which is cheaper than to make a new one."""
@@ -99,6 +103,7 @@ class Sampler:
             (_SIMULATED_SHARE, [pools.lung], lambda count: self.simulated(count, lobed=_LOBED_CHANCE)),
             (_WHOLE_NEGATIVE_SHARE, [pools.whole_negative], lambda count: self._negative(pools.whole_negative, count)),
             (_THIN_NEGATIVE_SHARE, [pools.thin_negative], lambda count: self._negative(pools.thin_negative, count)),
+            (_DECOY_SHARE, [self.decoys], lambda count: self._negative(self.decoys, count)),
         )
         possible = [(share, make) for share, needs, make in kinds if all(needs)]
         total = sum(share for share, _ in possible)
@@ -126,13 +131,15 @@ class Sampler:
         case = clicks[:, 0].long()
         cubes, outline = self._cut(clicks, self.bank.widenings(clicks))
         score = self.bank.scores[case]
-        return Samples(cubes, outline, _likely_core(cubes, score), score, self.bank.spacings[case, 2])
+        return Samples(cubes, outline, _likely_core(cubes, outline, score), score, self.bank.spacings[case, 2])
 
     def _transplanted(self, count: int) -> Samples:
         cubes, thickness_mm = self._surroundings(self.pools.lung, count)
         lesions = lifted(self.bank, self.pools.thin.draw(count))
         cubes, outline = paste(cubes, lesions)
-        return Samples(cubes, outline, torch.full_like(cubes, _UNKNOWN), lesions.score, thickness_mm)
+        # Judged without its new surroundings, whose vessels are no core.
+        alone = _LUNG + lesions.filling * (TISSUE - _LUNG)
+        return Samples(cubes, outline, _likely_core(alone, outline, lesions.score), lesions.score, thickness_mm)
 
     def _negative(self, pool: Pool, count: int) -> Samples:
         cubes, thickness_mm = self._surroundings(pool, count)
@@ -173,11 +180,12 @@ def _turned(cubes: Tensor) -> Tensor:
     return cubes[:, downwards].mT.contiguous()
 
 
-def _likely_core(cubes: Tensor, score: Tensor) -> Tensor:
-    """Nobody outlined solid parts. Haze is none, nor is a vessel in a non-solid nodule; dense bulk is."""
+def _likely_core(cubes: Tensor, outline: Tensor, score: Tensor) -> Tensor:
+    """Nobody outlined solid parts. Dense bulk is one; haze is not, nor a vessel in haze, nor what lies beside it."""
+    surely_solid = each(score >= _SURELY_SOLID_FROM_SCORE)
     bulky = blurred(cubes, _BULK_MM) > _BULK
-    solid = (cubes > _DENSE) & (bulky | each(score >= _SURELY_SOLID_FROM_SCORE))
-    hazy = (cubes < _HAZE) | each(score < _SURELY_NON_SOLID_BELOW_SCORE)
+    solid = (cubes > _DENSE) & (bulky | surely_solid) & (outline > 0)
+    hazy = (cubes < _HAZE) | each(score < _SURELY_NON_SOLID_BELOW_SCORE) | ((outline == 0) & ~surely_solid)
     return torch.where(hazy, 0.0, torch.where(solid, 1.0, _UNKNOWN))
 
 
@@ -193,6 +201,7 @@ def _scanned_again(samples: Samples) -> Samples:
     seen = field_of_view(cubes)
     outline = along_s(samples.outline, slices) * each(1 + _OUTLINE_GAIN_PER_MM * new_mm)
     outline = outline.clamp(max=1) * seen
-    core = torch.where(each(thickened), _UNKNOWN, samples.core)
+    smeared = along_s(samples.core.abs(), slices) > _LEAST_SMEAR
+    core = torch.where(each(thickened) & smeared, _UNKNOWN, samples.core)
     cubes = rescanned(along_s(cubes, slices), thickness_mm) * seen
     return replace(samples, cubes=cubes, outline=outline, core=core, thickness_mm=thickness_mm)
