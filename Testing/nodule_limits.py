@@ -1,24 +1,24 @@
 """Sweeps of the limits in `lungtexture.nodules`, one at a time, on cases that no headline figure rests on.
 
-    python Testing/nodule_limits.py DATA... --marks series_nodules.csv [--model MODEL.pt]
+    python Testing/nodule_limits.py DATA... --marks series_nodules.csv [--model MODEL.pt] [--folds FOLD.pt...]
 
-The nodules are those that one or two readers outlined, and simulated ones. The clicks are not the evaluation's.
+The nodules are those that one or two readers outlined, and simulated ones. The clicks are not the evaluation's. The
+limits on the texture head's answers are swept only with `--folds`, each nodule by a model that held its patient out.
 """
 
 import argparse
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import torch
 from scipy import special
 
+from lungtexture.engine import Engine
 from lungtexture.models.manifest import bundled_model
 from lungtexture.models.runtime import choose_device, load_model, to_array
-from lungtexture.nodules import analysis, calcium, cavity, looks, parts
+from lungtexture.nodules import analysis, calcium, cavity, looks, parts, result
 from lungtexture.nodules.classes import NON_SOLID, PART_SOLID, TEXTURE_NAMES
 from lungtexture.nodules.cube import HU_WINDOW, cube_affine, neighbourhood
 from lungtexture.nodules.noise import ordinary_sigma_mm, smoothed
@@ -27,13 +27,15 @@ from lungtexture.nodules.sections import axial_axes, largest_part, longest_mm
 from lungtexture.scan.crops import bounding_box, crop, crop_around, voxel_points
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.scan import Scan
+from lungtexture.training.evidence import ScoredModels
 from lungtexture.training.metrics import dice, overlap
 from lungtexture.training.nodules.bank import Bank
-from lungtexture.training.nodules.cases import BACKGROUND, NODULE, SURE_READERS, texture_class
+from lungtexture.training.nodules.cases import BACKGROUND, NODULE, SPICULATED_FROM, SURE_READERS, texture_class
 from lungtexture.training.nodules.prepare import blocks
 from lungtexture.training.nodules.samples import Sampler
 from lungtexture.training.nodules.sites import CLEAR, chest_sites, pick
 from lungtexture.training.nodules.sources import Inputs, read_cases
+from sweeps import report, sweep
 
 FINDING = {
     (looks, "NODULE_PROBABILITY"): (0.3, 0.5, 0.6, 0.7, 0.8),
@@ -65,6 +67,10 @@ HOLLOWS = {
 }
 WALLS = {(cavity, "_THICKEST_QUANTILE"): (0.5, 0.75, 0.9, 1), (analysis, "_SOLID_WALL_HU"): (-500, -450, -400, -350)}
 CALCIUM = {(calcium, "_CALCIUM_HU"): (100, 150, 200, 300), (calcium, "_LEAST_CALCIUM_SHARE"): (0, 0.02, 0.05, 0.1)}
+ANSWERS = {
+    (analysis, "CLOSE_CALL_SHARE"): (0.1, 0.15, 0.2, 0.25, 0.3, 0.35),
+    (result, "SPICULATED_FROM"): (0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5),
+}
 
 LARGE_MM = 12
 SMALL_SOLID_SHARE = 0.3
@@ -76,16 +82,6 @@ TISSUE_HU, HAZE_HU, AIR_HU = 30, -550, -980
 HAZY_WALL_CHANCE = 0.25
 EDGE_MM = 0.25
 RNG = np.random.default_rng(1)
-RESULTS = defaultdict(lambda: defaultdict(list))
-
-
-def sweep(limits, measures):
-    """`measures` gives figures by name, under whatever limits are in force."""
-    for (module, name), values in limits.items():
-        for value in values:
-            with patch.object(module, name, value):
-                for measure, figure in measures().items():
-                    RESULTS[name, measure][value].append(figure)
 
 
 @dataclass(frozen=True)
@@ -136,6 +132,26 @@ def on_nodule(case, model):
     sweep(HOLLOWS, lambda: {"real nodules with a cavity": bool(cavity.find_hollow(drawn.hu, drawn.outline))})
     flagged = f"flagged, {'calcified' if case.calcified else 'not calcified'}"
     sweep(CALCIUM, lambda: {flagged: calcium.is_calcified(case.scan, drawn.outline)})
+
+
+def answer_on(case, engine):
+    """The findings, the model that gave them, whether their class is wrong, and whether the nodule is spiculated."""
+    findings = engine.read_nodule(case.scan, click_in(Scan(case.outline, case.scan.affine)), force=True).findings
+    wrong = findings.texture != TEXTURE_NAMES[int(texture_class(case.score))]
+    return findings, engine.model("nodules"), wrong, case.spiculation >= SPICULATED_FROM
+
+
+def f_scores(answers):
+    found, models, wrong, spiculated = zip(*answers, strict=True)
+    close_calls = [
+        analysis._chosen(np.array(one.probabilities), {one.texture}, model)[1] is not None
+        for one, model in zip(found, models, strict=True)
+    ]
+    called_spiculated = [one.spiculated for one in found]
+    return {
+        "close calls against wrong classes, F1": dice(overlap(np.array(close_calls), np.array(wrong))),
+        "spiculation, F1": dice(overlap(np.array(called_spiculated), np.array(spiculated))),
+    }
 
 
 def on_background(case, model):
@@ -199,25 +215,26 @@ def on_cavity(scan, point):
         sweep(WALLS, wall)
 
 
-def report():
-    for (name, measure), by_value in sorted(RESULTS.items()):
-        figures = "  ".join(f"{value}: {np.mean(found):.3f}" for value, found in by_value.items())
-        print(f"{name} | {measure} ({len(next(iter(by_value.values())))}) | {figures}")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="+")
     parser.add_argument("--marks", type=Path)
     parser.add_argument("--model", type=Path, default=bundled_model("nodules"))
+    parser.add_argument("--folds", type=Path, nargs="+", default=[])
     arguments = parser.parse_args()
     torch.manual_seed(1)
     model = load_model(arguments.model, "nodules", choose_device("cpu"))
+    folds = ScoredModels(arguments.folds, "nodules", lambda path: Engine("cpu", nodule_model=path))
+    answers = []
     for case in read_cases(Inputs(arguments.data, arguments.marks)):
         if case.kind == BACKGROUND:
             on_background(case, model)
         elif case.kind == NODULE and len(case.scores) < SURE_READERS:
             on_nodule(case, model)
+            if engine := folds.not_trained_on(case.patient):
+                answers.append(answer_on(case, engine))
+    if answers:
+        sweep(ANSWERS, partial(f_scores, answers))
     report()
 
 

@@ -19,7 +19,7 @@ from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.volume_files import write_nrrd
 from lungtexture.training.metrics import balanced_accuracy, calibration_error, confusion, estimate, quadratic_kappa
-from lungtexture.training.nodules.bank import Bank
+from lungtexture.training.nodules.bank import Bank, Pool
 from lungtexture.training.nodules.cases import (
     BACKGROUND,
     NODULE,
@@ -29,6 +29,8 @@ from lungtexture.training.nodules.cases import (
     save_cache,
     texture_class,
 )
+from lungtexture.training.nodules.decoys import find_decoys
+from lungtexture.training.nodules.fit import starting_point
 from lungtexture.training.nodules.fit_paper import PlaneSet
 from lungtexture.training.nodules.fit_texture import fit_head
 from lungtexture.training.nodules.paper import PaperHead, Recipe
@@ -98,6 +100,18 @@ def test_training_cuts_the_cube_that_a_click_does(cases):
     expected = windowed(values_at(cases[4].scan, voxel_points(grid), -1000))
     assert np.abs(to_array(cube[0]) - expected).max() < 0.002
     assert outline[0, 32, 32, 32] > 0.99
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_a_decoy_is_the_middle_of_what_the_outliner_takes_for_a_nodule_unless_that_is_marked(cases, marked):
+    case = cases[2]
+    middle = np.argwhere(case.outline).mean(axis=0)
+    bank = Bank([replace(case, kind=BACKGROUND, outline=case.outline & marked)], "cpu")
+    on_the_rim = Pool([np.array([[0, *middle + np.array([0, 0, 4])]])], [1], "cpu")
+    outliner = starting_point(bundled_model("nodules")).outliner.eval()
+    decoys = to_array(find_decoys(outliner, bank, on_the_rim, 4).rows)
+    assert len(decoys) == (0 if marked else 4)
+    assert np.allclose(decoys[:, 1:], middle, atol=1.5)
 
 
 def test_the_head_is_calibrated_in_inner_folds():

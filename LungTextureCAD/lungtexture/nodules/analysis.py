@@ -22,8 +22,9 @@ from lungtexture.scan.crops import crop_around
 from lungtexture.scan.geometry import AxialView, axial_view, paste
 from lungtexture.scan.scan import Scan
 
-CLOSE_CALL_SHARE = 0.25
-"""A second class with so much of the weighted probability is named. That covers about half of the wrong classes."""
+CLOSE_CALL_SHARE = 0.2
+"""A second class with so much of the weighted probability is named. In the sweep of Testing/nodule_limits.py, close
+calls match the wrong classes best from 0.15 to 0.2."""
 _SOLID_WALL_HU = -450
 """Partial volume dims a solid wall of 2 mm to about this. It parts all solid from all hazy walls in the sweep of
 Testing/nodule_limits.py."""

@@ -23,7 +23,9 @@ THIN_SLICE_MM = 1.5
 MASS_MM = 30
 """What is larger, in whole millimetres, is a mass."""
 THICK_WALL_MM = 2.0
-SPICULATED_FROM = 0.5
+"""Lung-RADS v2022 calls a cyst's wall thick from here."""
+SPICULATED_FROM = 0.25
+"""The probability at which the answers match the readers' best, by F1, in the sweep of Testing/nodule_limits.py."""
 
 CLICKED, PROPOSED = "clicked", "proposed"
 ACCEPTED, REJECTED, REPEATED, UNREAD = STATUSES = ("accepted", "rejected", "repeated", "unread")
