@@ -14,7 +14,7 @@ from lungtexture.nodules.search.volumes import BEYOND_HU, Axes, Pyramid, Volume,
 Network = Callable[..., tuple[torch.Tensor, torch.Tensor]]
 
 LEAST_LOGIT = -4.0
-MOST_CANDIDATES = 120
+MOST_CANDIDATES = (88, 24, 8)
 LUNG_MARGIN_MM = 6.0
 """A nodule on the pleura may lie so far outside the lungs' map, and a mass by its radius more."""
 DIAMETERS_MM = (3.0, 100.0)
@@ -59,19 +59,23 @@ def find_candidates(
     lungs: Lungs,
     network: Network,
     settings: SearchSettings,
-    most: int = MOST_CANDIDATES,
+    most: Sequence[int] = MOST_CANDIDATES,
     least_logit: float = LEAST_LOGIT,
     floor_mm: float = 0,
 ) -> list[Candidate]:
-    """What the finder marks in or on the lungs at any level, the likeliest first, and none under `floor_mm`."""
+    """What the finder marks in or on the lungs at each level, and none under `floor_mm`.
+
+    No level displaces another's: a part of a large lesion often outscores the whole, and the judge rejects the part.
+    """
     finest = pyramid.levels[0].around(lungs.low - LUNG_MARGIN_MM, lungs.high + LUNG_MARGIN_MM)
     found: list[Candidate] = []
     for level, volume in enumerate([finest, *pyramid.levels[1:]]):
         places, diameters_mm, logits = peaks(volume, level, network, settings, least_logit)
         near = lungs.distances_mm(places) <= LUNG_MARGIN_MM + diameters_mm / 2
         near &= diameters_mm >= floor_mm
-        found += map(Candidate, places[near], diameters_mm[near].tolist(), logits[near].tolist())
-    return distinct(found, lambda one, other: max(_LEAST_APART_MM, min(one, other) / 2), most)
+        marked = list(map(Candidate, places[near], diameters_mm[near].tolist(), logits[near].tolist()))
+        found += distinct(marked, lambda one, other: max(_LEAST_APART_MM, min(one, other) / 2), most[level])
+    return found
 
 
 def peaks(

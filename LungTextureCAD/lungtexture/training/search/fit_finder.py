@@ -14,16 +14,16 @@ from lungtexture.training.fitting import Budget, fit, in_16_bits
 from lungtexture.training.muon import Muon
 from lungtexture.training.search.augment import Augmenter, turned
 from lungtexture.training.search.hosts import THIN_MM, Host
-from lungtexture.training.search.lesions import overlay, paste
+from lungtexture.training.search.lesions import overlay
 from lungtexture.training.search.network import Finder
 from lungtexture.training.search.stock import LEVEL_DIAMETERS_MM, Stock, draw
 
 _BATCH, _SIDE = 6, 40
 _RATE, _WEIGHT_DECAY = 6e-3, 0.03
-_LEVEL_SHARES = np.array([0.72, 0.18, 0.1])
-_REAL_SHARE, _SLAB_SHARE, _SHAM_SHARE, _MARKED_SHARE = 0.14, 0.1, 0.3, 0.04
+_LEVEL_SHARES = np.array([0.62, 0.28, 0.1])
+_REAL_SHARE, _SLAB_SHARE, _SHAM_SHARE, _MARKED_SHARE = 0.18, 0.1, 0.3, 0.04
 _REAL_SLAB_SHARE = 0.4
-_TRIES = (7, 5, 3)
+_TRIES = (7, 4, 2)
 """To paste a nodule into a block, at each level."""
 _INNER_SHARE = 0.85
 _APART_MM, _SLAB_SITES_MM = 5, 1.5
@@ -101,16 +101,13 @@ class Blocks:
             inner_mm[0] = _SLAB_SITES_MM
             things = [_Thing(thing.place, thing.diameter_mm, False) for thing in things]
         among = np.flatnonzero((np.abs(sites - middle) <= inner_mm).all(axis=1))
-        slices = host.pyramid.own.axes[0]
         if len(among) and not level and self.rng.random() < _SHAM_SHARE:
-            overlay(block, self.stock.sham(host).placed(sites[self.rng.choice(among)], slices))
+            overlay(block, self.stock.sham(host).placed(sites[self.rng.choice(among)], host.pyramid.own.axes[0]))
         for _ in range(1 if host.diseased else _TRIES[level]):
-            if not (drawn := self.stock.nodule(host, level, among)):
-                continue
-            lesion, place = drawn
-            has_room = all(_apart(place, lesion.diameter_mm, thing) for thing in things)
-            if has_room and (shown := paste(block, lesion.placed(place, slices))) is not None:
-                things.append(_Thing(shown, lesion.diameter_mm, True))
+            pasted = self.stock.nodule(host, level, among)
+            if pasted and all(_apart(pasted.place, pasted.diameter_mm, thing) for thing in things):
+                overlay(block, pasted.filling)
+                things.append(_Thing(pasted.place, pasted.diameter_mm, True))
         return block, things
 
 

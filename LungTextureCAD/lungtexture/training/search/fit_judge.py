@@ -23,7 +23,7 @@ from lungtexture.training.fitting import Budget, fit, in_16_bits
 from lungtexture.training.muon import Muon
 from lungtexture.training.search.augment import Augmenter, turned
 from lungtexture.training.search.hosts import THIN_MM, Host
-from lungtexture.training.search.lesions import overlay, paste
+from lungtexture.training.search.lesions import overlay
 from lungtexture.training.search.network import SearchNetwork
 from lungtexture.training.search.stock import Stock, draw
 
@@ -31,15 +31,15 @@ log = logging.getLogger(__name__)
 _BATCH = 32
 _RATE, _WEIGHT_DECAY = 3e-3, 0.05
 _SHARES = {"pasted": 0.26, "real": 0.15, "marked": 0.02, "mined": 0.44, "beside": 0.07, "sliced": 0.03, "sham": 0.03}
-_LEVEL_SHARES = np.array([0.77, 0.15, 0.08])
-_MINED_A_SCAN, _MINED_LOGIT = 700, -7.0
+_LEVEL_SHARES = np.array([0.68, 0.26, 0.06])
+_MINED_A_SCAN, _MINED_LOGIT = (520, 140, 30), -7.0
 _OFF_MARK_MM, _OFF_NODULE_MM = 3, 6
 _MOST_NODULES_OF_A_PATIENT = 3
 """With more, what lies beside one in its stack may well be another."""
 _MINED_A_STACK, _STACK_RIM_MM = 3, 8
-_SLABS_A_SCAN, _MINED_A_SLAB = 14, 6
+_SLABS_A_SCAN, _MINED_A_SLAB = 14, (5, 2, 0)
 _EASIEST_WEIGHT, _FIRST_DOUBT = 0.03, 0.3
-_PLACE_SPREAD_MM, _PLACE_SPREAD_DIAMETERS, _SIZE_SPREAD = 0.6, 0.05, 0.15
+_PLACE_SPREAD_MM, _PLACE_SPREAD_DIAMETERS, _SIZE_SPREAD = 0.45, 0.07, 0.2
 _SLAB_CHANCE, _STACK_SLAB_CHANCE = 0.08, 0.4
 _ROTATED_SHARE = 0.7
 _SMOOTHING = 0.01
@@ -113,17 +113,16 @@ class Patches:
             return self._sample(Spot(real.volume, real.place, real.diameter_mm), True) if real else None
         host = self.stock.host()
         if kind == "sham":
-            lesion, place = self.stock.sham(host), self.rng.choice(host.sites.places)
-        elif drawn := self.stock.nodule(host, draw(_LEVEL_SHARES, self.rng)):
-            lesion, place = drawn
-        else:
+            sham = self.stock.sham(host)
+            place = self.rng.choice(host.sites.places)
+            filling = sham.placed(place, host.pyramid.own.axes[0])
+            return self._sample(Spot(host.pyramid, place, sham.diameter_mm), False, filling)
+        pasted = self.stock.nodule(host, draw(_LEVEL_SHARES, self.rng))
+        if pasted is None:
             return None
-        filling = lesion.placed(place, host.pyramid.own.axes[0])
-        return self._sample(Spot(host.pyramid, place, lesion.diameter_mm), kind == "pasted", filling)
+        return self._sample(Spot(host.pyramid, pasted.place, pasted.diameter_mm), True, pasted.filling)
 
-    def _sample(
-        self, spot: Spot, is_nodule: bool, filling: Volume | None = None, mined: int | None = None
-    ) -> _Sample | None:
+    def _sample(self, spot: Spot, is_nodule: bool, filling: Volume | None = None, mined: int | None = None) -> _Sample:
         rng = self.rng
         diameter_mm = spot.diameter_mm * math.exp(rng.normal(0, _SIZE_SPREAD))
         place = spot.place + rng.normal(0, _PLACE_SPREAD_MM + _PLACE_SPREAD_DIAMETERS * diameter_mm, 3)
@@ -133,9 +132,7 @@ class Patches:
         cut = spot.sliced or rng.random() < (_SLAB_CHANCE if whole else _STACK_SLAB_CHANCE)
         source = self.augmenter.slab(own, spot.place) if cut else spot.source
         detail = Volume(source.on(axes), axes)
-        if filling and is_nodule and paste(detail, filling) is None:
-            return None
-        if filling and not is_nodule:
+        if filling:
             overlay(detail, filling)
         self.augmenter.rescan(detail)
         symmetry = self.augmenter.symmetry(whole and own.axes[0].step_mm <= THIN_MM and not cut)
@@ -184,7 +181,7 @@ def _rotate(patches: Tensor) -> None:
     patches[:count] = grid_sample(patches[:count], grid, padding_mode="reflection", align_corners=False)
 
 
-def _false_candidates(host: Host, network: Network, settings: SearchSettings, most: int) -> list[Candidate]:
+def _false_candidates(host: Host, network: Network, settings: SearchSettings, most: Sequence[int]) -> list[Candidate]:
     candidates = find_candidates(host.pyramid, host.lungs, network, settings, most, _MINED_LOGIT)
     return [one for one in candidates if host.marked.clear(one.place[None], _OFF_MARK_MM + one.diameter_mm / 4)[0]]
 
@@ -194,7 +191,7 @@ def _as_found(spot: Spot, network: Network, settings: SearchSettings) -> Spot:
     assert isinstance(spot.source, Pyramid)
     coarsest = spot.source.levels[-1]
     anywhere = Lungs(Volume(np.ones(coarsest.values.shape, bool), coarsest.axes))
-    for one in find_candidates(spot.source, anywhere, network, settings):
+    for one in sorted(find_candidates(spot.source, anywhere, network, settings), key=lambda one: -one.logit):
         if np.linalg.norm(one.place - spot.place) <= max(one.diameter_mm / 2, _OFF_MARK_MM):
             return Spot(spot.source, one.place, one.diameter_mm)
     return spot

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
+from lungtexture.anatomy.body import outside_body
 from lungtexture.nodules.search.passes import Lungs
 from lungtexture.nodules.search.settings import SearchSettings
 from lungtexture.nodules.search.volumes import Pyramid, Volume, to_places, windowed_volume
@@ -18,7 +19,8 @@ from lungtexture.scan.acquired import interpolated
 from lungtexture.scan.crops import bounding_box
 from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
-from lungtexture.simulation.fields import log_uniform, ramp, ridge, rough_noise, smooth_noise
+from lungtexture.simulation.canvas import AIR_HU
+from lungtexture.simulation.fields import blur, log_uniform, ramp, ridge, rough_noise, smooth_noise
 from lungtexture.training.nodules.sites import CLEAR, VESSEL, chest_sites
 from lungtexture.training.search.lesions import overlay
 from lungtexture.training.search.sources import Mark
@@ -26,12 +28,21 @@ from lungtexture.training.search.sources import Mark
 THIN_MM = 1.5
 _SITES_MM, _MARGIN_MM = 3.0, 21.0
 _KEEP_OFF_MM = 8
+_MOSTLY = 0.5
 _SITE_COUNT = 12_000
 _PLEURAL_MM, _PLEURAL_WEIGHT = 4.5, 1.5
 _VESSEL_HU, _VESSEL_WEIGHT = -600, 3
 _AIRWAY_RADIUS_MM, _AIRWAYS_REACH_MM = 13, 45
 _THICKENED_MM = 2.4
-_THICKEST_DISEASED_MM, _DISEASED_CHANCE = 3.5, 0.65
+_THICKEST_VARIED_MM, _DISEASED_CHANCE = 3.5, 0.8
+
+# Emphysema and sharp kernels
+_EMPHYSEMA_CHANCE, _SHARP_CHANCE = 0.6, 0.5
+_HOLE_SCALE_MM, _HOLE_FROM, _HOLE_EDGE = (4, 10), (-0.6, 0.5), 0.4
+_REGION_SCALE_MM = 70
+_PARENCHYMA_HU, _VESSEL_FADE_HU = -780, 350
+"""A hole takes away what is less dense, and leaves a vessel whole."""
+_KERNEL_MM, _KERNEL_GAIN, _KERNEL_NOISE_HU = 0.8, (1.0, 2.2), (10, 30)
 
 # Diffuse disease
 _PATCH_SCALE_MM = (25, 60)
@@ -96,6 +107,7 @@ def host_of(scan: Scan, marks: Sequence[Mark], settings: SearchSettings, rng: Ge
     coarse = whole.with_step(_SITES_MM)
     kinds = chest_sites(Scan(coarse.values, np.diag([*coarse.steps_mm, 1])), np.zeros(coarse.values.shape, bool))
     lung = ndimage.binary_closing(np.pad(kinds[CLEAR] | kinds[VESSEL], 2, "edge"), iterations=2)[2:-2, 2:-2, 2:-2]
+    lung = _without_couch(lung, coarse.values)
     box = bounding_box(lung, 1)
     lungs = Lungs(Volume(lung, coarse.axes)[box])
     part = whole.around(lungs.low - _MARGIN_MM, lungs.high + _MARGIN_MM)
@@ -105,16 +117,27 @@ def host_of(scan: Scan, marks: Sequence[Mark], settings: SearchSettings, rng: Ge
 
 
 def variants(host: Host, settings: SearchSettings, rng: Generator) -> Iterator[Host]:
-    """The scan, the same in thicker slices if it has thin ones, and often with patchy pneumonia or fibrosis."""
+    """The scan, in thicker slices if it has thin ones, with emphysema or a sharp kernel, and often with pneumonia."""
     yield host
+    own = host.pyramid.own
+    if host.slice_mm > _THICKEST_VARIED_MM:
+        return
     if host.slice_mm <= THIN_MM:
-        thickened = _thickened(host.pyramid.own, round(_THICKENED_MM / host.slice_mm))
-        yield replace(host, pyramid=_compact(thickened, settings))
-    if host.slice_mm <= _THICKEST_DISEASED_MM and rng.random() < _DISEASED_CHANCE:
+        own = _thickened(own, round(_THICKENED_MM / host.slice_mm))
+        yield replace(host, pyramid=_compact(own, settings))
+    yield replace(host, pyramid=_compact(_harsher(own, host.lungs, settings, rng), settings))
+    if rng.random() < _DISEASED_CHANCE:
         own = Volume(host.pyramid.own.values.copy(), host.pyramid.own.axes)
         overlay(own, _disease(host, rng))
         unsure = replace(host.marked, counts=np.zeros_like(host.marked.counts))
         yield replace(host, pyramid=_compact(own, settings), marked=unsure, diseased=True)
+
+
+def _without_couch(lung: np.ndarray, hu: np.ndarray) -> np.ndarray:
+    """The air between the back and the couch can pass for a lung."""
+    parts, count = ndimage.label(lung)
+    outside = ndimage.mean(outside_body(hu, _SITES_MM), parts, np.arange(count + 1)) > _MOSTLY
+    return np.asarray(lung & ~outside[parts])
 
 
 def _compact(own: Volume, settings: SearchSettings) -> Pyramid:
@@ -158,6 +181,23 @@ def _thickened(volume: Volume, count: int) -> Volume:
     values = volume.values[: slices * count].reshape(slices, count, *volume.values.shape[1:])
     along = replace(volume.axes[0], step_mm=count * volume.axes[0].step_mm, count=slices)
     return Volume(values.mean(axis=1, dtype=np.float32).astype(np.int16), (along, *volume.axes[1:]))
+
+
+def _harsher(volume: Volume, lungs: Lungs, settings: SearchSettings, rng: Generator) -> Volume:
+    """With emphysema, a sharp and noisy kernel, or both."""
+    hu = volume.values.astype(np.float32)
+    spacing = volume.steps_mm
+    emphysema = rng.random() < _EMPHYSEMA_CHANCE
+    if emphysema:
+        field = smooth_noise(hu.shape, spacing, rng.uniform(*_HOLE_SCALE_MM), rng)
+        field += smooth_noise(hu.shape, spacing, _REGION_SCALE_MM, rng)
+        holes = ramp(field, rng.uniform(*_HOLE_FROM), _HOLE_EDGE) * lungs.mask.on(volume.axes, beyond=0)
+        holes *= 1 - ramp(hu, _PARENCHYMA_HU, _VESSEL_FADE_HU)
+        hu -= holes * (blur(np.minimum(hu, _PARENCHYMA_HU), spacing, _KERNEL_MM) - AIR_HU)
+    if not emphysema or rng.random() < _SHARP_CHANCE:
+        hu += rng.uniform(*_KERNEL_NOISE_HU) * rng.standard_normal(hu.shape, np.float32)
+        hu += rng.uniform(*_KERNEL_GAIN) * (hu - blur(hu, spacing, _KERNEL_MM))
+    return Volume(hu.clip(*settings.window_hu).astype(np.int16), volume.axes)
 
 
 def _disease(host: Host, rng: Generator) -> Volume:

@@ -64,9 +64,6 @@ class Lesion:
         filling = Volume(values.mT, (axes[0], axes[2], axes[1])) if transposed else Volume(values, tuple(axes))
         return Lesion(filling, zoom * self.diameter_mm)
 
-    def faded(self, share: float) -> "Lesion":
-        return replace(self, filling=replace(self.filling, values=self.filling.values * np.float32(share)))
-
     def facing(self, outward: np.ndarray, rng: Generator, zoom: float = 1.0) -> "Lesion":
         """At random, or with the side that touched a wall towards the (P, L) direction of the nearest pleura."""
         flips = rng.random(3) < 0.5
@@ -105,6 +102,12 @@ def paste(target: Volume, filling: Volume) -> np.ndarray | None:
     part.values[...] = part.values + added
     profiles = (added.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
     return np.array([profile @ axis.centres for profile, axis in zip(profiles, part.axes, strict=True)]) / showing
+
+
+def showing_middle(target: Volume, filling: Volume) -> np.ndarray | None:
+    """What `paste` would return."""
+    part = covered(target, filling)
+    return paste(replace(part, values=part.values.astype(np.float32)), filling)
 
 
 def overlay(target: Volume, filling: Volume) -> None:

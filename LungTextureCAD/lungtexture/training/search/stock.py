@@ -1,4 +1,4 @@
-"""All that a training run draws from, and how often it draws each."""
+"""All that a training run draws from, and how often it draws each. The weights and chances are set by eye."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,26 +10,33 @@ from lungtexture.nodules.search.settings import LEVELS, SearchSettings
 from lungtexture.nodules.search.volumes import Volume, windowed_volume
 from lungtexture.training.nodules.bank import Bank
 from lungtexture.training.nodules.cases import CLASS_LIMITS, NODULE, SURE_READERS, NoduleCase, compact
-from lungtexture.training.search import lesions
+from lungtexture.training.search import lesions, reshaping
 from lungtexture.training.search.hosts import THIN_MM, Host
 from lungtexture.training.search.lesions import SAME_SLICES_RATIO, Lesion
 
 LEVEL_DIAMETERS_MM = ((3.0, 17.0), (12.0, 36.0), (28.0, 90.0))
 """What the finder learns to mark at each level."""
 _READER_WEIGHTS = {1: 0.15, 2: 0.5}
-_SUBSOLID_WEIGHT = 2.0
-_ZOOMS = ((0.85, 1.2), (0.9, 1.6), (1.3, 3.2))
+_SUBSOLID_WEIGHT, _LARGE_WEIGHT = 3.0, 2.0
+_ZOOMS = ((0.85, 1.2), (0.9, 2.0), (1.3, 3.2))
 _NODULES_PER_SIMULATED, _NODULES_PER_SHAM = 6, 8
 _SIMULATED_WEIGHT = 0.7
-_THIN_HOST_WEIGHT, _THICK_HOST_WEIGHT, _DISEASED_WEIGHT = 2.5, 0.4, 0.35
+_THIN_HOST_WEIGHT, _THICK_HOST_WEIGHT, _DISEASED_WEIGHT = 2.5, 0.4, 0.5
 _THICK_FROM_MM = 3.5
+_WHOLE_LUNGS_MM3 = 2e6
+"""A scan that shows less lung is drawn less often."""
 _WHOLE_CASE_WEIGHT = 6
 _SLICES_IN_A_SHARP_LESION = 7
 """One that fills so many can be pasted among thinner slices without looking blurred."""
 _MASS_SHARE = 0.55
 """Only what is so dense is enlarged to a mass."""
-_FADED_CHANCE, _FADED_SHARE, _FADED_MM = 0.15, (0.25, 0.65), (6, 25)
-"""Solid nodules lend their shapes to subsolid ones, of which there are few."""
+_HAZY_CHANCE, _HAZY_MM = 0.25, (6, 40)
+_RESHAPED_FROM_MM = 10
+_HOLLOW_CHANCE, _SPICULATED_CHANCE, _STRETCHED_CHANCE = 0.12, 0.3, 0.5
+_SUNKEN_CHANCE, _SUNKEN_FROM_MM, _SUNKEN_SHOWING = 0.18, 7, 0.85
+"""With its middle on the pleura, a nodule is broad-based, and shows about this share of its diameter."""
+_RIM_MM = 1.5
+"""The depth of the outermost sites."""
 _WALL_SHARE = 0.08
 _LEAST_DEPTH_RADII = 0.35
 _PLEURAL_SLACK_MM = 1.0
@@ -45,6 +52,15 @@ class Real:
     patient: str
 
 
+@dataclass(frozen=True, eq=False)
+class Pasted:
+    """A lesion in a host, with the middle and the diameter of what shows."""
+
+    filling: Volume
+    place: np.ndarray
+    diameter_mm: float
+
+
 class Stock:
     def __init__(
         self, hosts: Sequence[Host], cases: Sequence[NoduleCase], settings: SearchSettings, rng: Generator
@@ -55,6 +71,7 @@ class Stock:
         self.reals = [_real(case, settings) for case in cases]
         self._real_weights = np.array([_weight(case) * (_WHOLE_CASE_WEIGHT if case.whole else 1) for case in cases])
         self._real_sizes = np.array([real.diameter_mm for real in self.reals])
+        self._real_weights = self._real_weights * np.where(self._real_sizes >= _RESHAPED_FROM_MM, _LARGE_WEIGHT, 1)
         outlined = [case for case in cases if case.kind == NODULE]
         made = list(lesions.simulated(len(outlined) // _NODULES_PER_SIMULATED + 1, Bank([compact(cases[0])], "cpu")))
         self.lesions = [lesions.lifted(case, rng) for case in outlined] + made
@@ -73,8 +90,8 @@ class Stock:
         weights = self._real_weights * ((low <= self._real_sizes) & (self._real_sizes <= high))
         return self.reals[draw(weights, self.rng)] if weights.any() else None
 
-    def nodule(self, host: Host, level: int, among: np.ndarray | None = None) -> tuple[Lesion, np.ndarray] | None:
-        """A lesion for this level, and where it fits among the host's sites, or among those with these numbers."""
+    def nodule(self, host: Host, level: int, among: np.ndarray | None = None) -> Pasted | None:
+        """A lesion for this level, at one of the host's sites, or at one of those with these numbers."""
         zoom = self.rng.uniform(*_ZOOMS[level])
         low, high = LEVEL_DIAMETERS_MM[level]
         sharp = zoom * self._slices_mm <= SAME_SLICES_RATIO * host.slice_mm
@@ -86,15 +103,35 @@ class Stock:
             return None
         number = draw(weights, self.rng)
         lesion = self.lesions[number]
-        can_fade = self._dense[number] and _FADED_MM[0] <= zoom * lesion.diameter_mm <= _FADED_MM[1]
-        if can_fade and self.rng.random() < _FADED_CHANCE:
-            lesion = lesion.faded(self.rng.uniform(*_FADED_SHARE))
+        diameter_mm = zoom * lesion.diameter_mm
         among = np.arange(len(host.sites.places)) if among is None else among
-        fitting = among[fits(lesion, zoom, host.sites.depths_mm[among])]
+        depths_mm = host.sites.depths_mm[among]
+        fitting = among[fits(lesion, zoom, depths_mm)]
+        if diameter_mm >= _SUNKEN_FROM_MM and self.rng.random() < _SUNKEN_CHANCE:
+            fitting = among[depths_mm <= max(_LEAST_DEPTH_RADII * diameter_mm / 2, _RIM_MM)]
+            diameter_mm = max(_SUNKEN_SHOWING * diameter_mm, low)
         if not len(fitting):
             return None
         site = fitting[self.rng.integers(len(fitting))]
-        return lesion.facing(host.sites.outward[site], self.rng, zoom), host.sites.places[site]
+        lesion = lesion.facing(host.sites.outward[site], self.rng, zoom)
+        if self._dense[number]:
+            lesion = self._reshaped(lesion)
+        filling = lesion.placed(host.sites.places[site], host.pyramid.own.axes[0])
+        place = lesions.showing_middle(host.pyramid.levels[level], filling)
+        return None if place is None else Pasted(filling, place, diameter_mm)
+
+    def _reshaped(self, lesion: Lesion) -> Lesion:
+        rng = self.rng
+        large = lesion.diameter_mm >= _RESHAPED_FROM_MM
+        if large and rng.random() < _STRETCHED_CHANCE:
+            lesion = reshaping.stretched(lesion, rng)
+        if _HAZY_MM[0] <= lesion.diameter_mm <= _HAZY_MM[1] and rng.random() < _HAZY_CHANCE:
+            return reshaping.hazy(lesion, rng)
+        if large and rng.random() < _SPICULATED_CHANCE:
+            lesion = reshaping.spiculated(lesion, rng)
+        if large and rng.random() < _HOLLOW_CHANCE:
+            lesion = reshaping.hollow(lesion, rng)
+        return lesion
 
     def sham(self, host: Host) -> Lesion:
         """Vessels of this host, or clear lung of a stack, so that pasting is no sign of a nodule."""
@@ -137,7 +174,10 @@ def _weight(case: NoduleCase) -> float:
 
 
 def _host_weight(host: Host) -> float:
-    weight = _DISEASED_WEIGHT if host.diseased else 1.0
+    lungs = host.lungs.mask
+    weight = min(float(lungs.values.sum() * lungs.steps_mm.prod()) / _WHOLE_LUNGS_MM3, 1)
+    if host.diseased:
+        weight *= _DISEASED_WEIGHT
     if host.slice_mm <= THIN_MM:
         return weight * _THIN_HOST_WEIGHT
     return weight * _THICK_HOST_WEIGHT if host.slice_mm > _THICK_FROM_MM else weight
