@@ -20,7 +20,7 @@ from lungtexture.training.search.stock import LEVEL_DIAMETERS_MM, Stock, draw
 
 _BATCH, _SIDE = 6, 40
 _RATE, _WEIGHT_DECAY = 6e-3, 0.03
-_LEVEL_SHARES = np.array([0.62, 0.28, 0.1])
+_LEVEL_SHARES = np.array([0.67, 0.25, 0.08])
 _REAL_SHARE, _SLAB_SHARE, _SHAM_SHARE, _MARKED_SHARE = 0.18, 0.1, 0.3, 0.04
 _REAL_SLAB_SHARE = 0.4
 _TRIES = (7, 4, 2)

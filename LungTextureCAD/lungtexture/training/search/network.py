@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from lungtexture.nodules.search.settings import BLOCK_MULTIPLE, CELL_VOXELS, LEVELS, MAP_CHANNELS, SearchSettings
 
 _MIDDLE_HU, _SPREAD_HU = -700, 400
+_HAZE_WINDOW, _HAZE_MIDDLE, _HAZE_GAIN = (-0.75, 0.25), -0.35, 3
+"""From -1000 to -600 HU, in which no vessel outshines ground glass. The finder has too few layers to learn that."""
 _FIRST_LOGIT = -5.0
 """Nearly every cell is no nodule."""
 _FOLDED = 8
@@ -30,7 +32,7 @@ class Finder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = nn.Sequential(_layer(_FOLDED, 16), _layer(16, 32, CELL_VOXELS // 2, 2))
+        self.fine = nn.Sequential(_layer(2 * _FOLDED, 16), _layer(16, 32, CELL_VOXELS // 2, 2))
         self.level = nn.Linear(LEVELS, 32, bias=False)
         self.cells = _layer(32, 32)
         self.wide = nn.Sequential(_layer(32, 48, 2, 2), _layer(48, 48), nn.Conv3d(48, 32, 1))
@@ -39,7 +41,9 @@ class Finder(nn.Module):
             self.get_parameter("head.1.bias")[0] = _FIRST_LOGIT
 
     def forward(self, blocks: Tensor, levels: Tensor) -> Tensor:
-        features = self.fine(_folded(blocks)) + self.level(levels)[:, :, None, None, None]
+        values = _folded(blocks)
+        haze = (values.clamp(*_HAZE_WINDOW) - _HAZE_MIDDLE) * _HAZE_GAIN
+        features = self.fine(torch.cat([values, haze], dim=1)) + self.level(levels)[:, :, None, None, None]
         features = features + self.cells(features)
         wide = nn.functional.interpolate(self.wide(features), scale_factor=2.0)
         maps: Tensor = self.head(features + wide)
