@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-def checksum_of(path: Path) -> str:
+def checksum_of(path: Path, start: int = 0) -> str:
     with path.open("rb") as file:
+        file.seek(start)
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

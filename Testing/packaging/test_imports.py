@@ -9,7 +9,7 @@ import pytest
 
 MODULE = Path(__file__).resolve().parents[2] / "LungTextureCAD"
 LAYERS = [
-    {"errors", "environment", "i18n"},
+    {"errors", "collector", "environment", "i18n"},
     {"files", "records"},
     {"scan", "models"},
     {"anatomy", "case_table"},

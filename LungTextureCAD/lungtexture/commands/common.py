@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lungtexture.collector import collector_paused
 from lungtexture.models.tasks import TASKS
 from lungtexture.nodules.clicks import READER_PREFIX, Click, clicks_in, unread_columns
 from lungtexture.nodules.marks import ScanMarks
@@ -63,12 +64,9 @@ def tell_of_kept(kept: dict[Path, Path]) -> None:
 
 
 def start_engine(options: argparse.Namespace) -> "Engine":
-    """Importing torch makes a million lasting objects, which the garbage collector would search again and again."""
-    gc.disable()
-    try:
+    with collector_paused():
         from lungtexture.engine import Engine
-    finally:
-        gc.freeze()
-        gc.enable()
+
+        gc.freeze()  # What torch has made lasts as long as the process.
     models = {task.argument: vars(options).get(task.argument) for task in TASKS.values()}
     return Engine(options.device, **models)

@@ -7,6 +7,7 @@ from typing import Any
 import highdicom as hd
 
 from lungtexture import __version__
+from lungtexture.collector import collector_paused
 from lungtexture.errors import LungTextureError
 from lungtexture.export.cautions import quality_and_cautions
 from lungtexture.export.dicom_entries import Entry
@@ -36,7 +37,7 @@ def write_dicom(reading: Reading, folder: str | Path) -> list[Path]:
 
 def save_dicom(reading: Reading, stage: Path) -> list[str]:
     """Lungs and nodules have different measurements, which one report's table cannot hold. Returns the names."""
-    with sloppy_values_allowed():
+    with sloppy_values_allowed(), collector_paused():
         source = source_series(reading)
         with english():
             entries = {"lungs": lung_entries(reading), "nodules": nodule_entries(reading)}
@@ -53,7 +54,6 @@ def save_dicom(reading: Reading, stage: Path) -> list[str]:
         for what, segments in parts.items():
             datasets += _pair(reading, source, segments, others[what], what, FIRST_SERIES + len(datasets))
         for name, dataset in zip(DICOM_FILES, datasets, strict=False):
-            dataset.SpecificCharacterSet = "ISO_IR 192"
             dataset.save_as(stage / name)
     return list(DICOM_FILES[: len(datasets)])
 

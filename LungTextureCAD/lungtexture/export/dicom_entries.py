@@ -13,6 +13,7 @@ from lungtexture.nodules.suggestion import Suggestion
 from lungtexture.scan.scan import Scan
 
 LUNG = Code(*LUNG_CODE)
+UTF_8 = "ISO_IR 192"
 
 _LABEL_BYTES = 64
 

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pydicom
 from pydicom import Dataset, config, uid
 from pydicom.datadict import dictionary_VR
 from pydicom.valuerep import format_number_as_ds, validate_value
@@ -15,12 +15,12 @@ from pydicom.valuerep import format_number_as_ds, validate_value
 from lungtexture.errors import LungTextureError
 from lungtexture.i18n import _
 from lungtexture.reading import Reading
-from lungtexture.scan.dicom_headers import Frame, identifiers_of, text_of
+from lungtexture.scan.dicom_headers import Frame, read_header, text_of
 from lungtexture.scan.dicom_pixels import read_frames, replaced
 from lungtexture.scan.dicom_stack import frames_by_place, slice_normal
 from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.hounsfield import as_hounsfield
-from lungtexture.scan.reading import choose_source
+from lungtexture.scan.sources import stacks_among
 
 _PATIENT_AND_STUDY = (
     *("PatientName", "PatientID", "IssuerOfPatientID", "PatientBirthDate", "PatientSex", "AccessionNumber"),
@@ -51,8 +51,10 @@ def source_series(reading: Reading) -> SourceSeries:
             _("This CT did not come from DICOM, so there is no study to add to. Load the DICOM series.")
         )
     try:
-        source = choose_source(origin.dicom_files)
-    except LungTextureError as error:  # They are gone, or some are another series' now.
+        paths = dict.fromkeys(map(Path, origin.dicom_files))
+        read = [header for path in paths if (header := read_header(path, keep_dataset=True))]
+        (source,) = stacks_among(read)
+    except (OSError, ValueError) as error:  # They are gone, or some are another series' now.
         raise replaced() from error
     if source.identity is None or not source.frames:
         raise replaced()
@@ -65,7 +67,9 @@ def source_series(reading: Reading) -> SourceSeries:
     _check_same_anatomy(reading, frames, grids, shape)
     # Stand-ins for unusable UIDs depend on the images, so every export of this series gets the same ones.
     seed = hashlib.sha256(read_frames([frames[len(frames) // 2]], shape)[0].tobytes()).hexdigest()
-    return SourceSeries(_headers([frame for frame in frames if not frame.index], seed), grids, shape)
+    originals = {header.path: header.dataset for header in read}
+    firsts = [frame for frame in frames if not frame.index]
+    return SourceSeries(_headers(firsts, [originals[frame.path] for frame in firsts], seed), grids, shape)
 
 
 def _grid(frame: Frame, reading: Reading) -> np.ndarray:
@@ -105,17 +109,17 @@ def _check_same_anatomy(
         )
 
 
-def _headers(frames: Sequence[Frame], seed: str) -> list[Dataset]:
-    originals = [pydicom.dcmread(frame.path, stop_before_pixels=True, force=True) for frame in frames]
-    _check_one_patient(frames, originals)
+def _headers(frames: Sequence[Frame], originals: Sequence[Dataset], seed: str) -> list[Dataset]:
+    _check_one_patient(originals)
     if "PerFrameFunctionalGroupsSequence" in originals[0] and len(originals) > 1:
         raise LungTextureError(
             _("DICOM export needs one file for each slice, or one for all. Export the series again so.")
         )
-    shared = {keyword: _valid_text(originals[0], keyword) for keyword in _PATIENT_AND_STUDY}
+    shared: Any = Dataset()
+    shared.update({keyword: _valid_text(originals[0], keyword) for keyword in _PATIENT_AND_STUDY})
     for keyword in _SHARED_UIDS:
         agreed = len({text_of(original, keyword) for original in originals}) == 1
-        shared[keyword] = (agreed and _valid_text(originals[0], keyword)) or _stand_in(seed, keyword)
+        setattr(shared, keyword, (agreed and _valid_text(originals[0], keyword)) or _stand_in(seed, keyword))
     instances = [_valid_text(original, "SOPInstanceUID") for original in originals]
     headers: list[Dataset] = []
     for number, (frame, original, instance) in enumerate(zip(frames, originals, instances, strict=True)):
@@ -128,11 +132,10 @@ def _headers(frames: Sequence[Frame], seed: str) -> list[Dataset]:
     return headers
 
 
-def _check_one_patient(frames: Sequence[Frame], originals: Sequence[Dataset]) -> None:
-    """Files may be replaced during the export too, and where an anonymiser emptied the IDs, only names differ."""
-    same = all(identifiers_of(original) == frame.identifiers for frame, original in zip(frames, originals, strict=True))
+def _check_one_patient(originals: Sequence[Dataset]) -> None:
+    """Where an anonymiser emptied the IDs, only the names tell that some files were replaced."""
     people = {(text_of(original, "PatientName"), text_of(original, "PatientBirthDate")) for original in originals}
-    if not same or len(people) > 1:
+    if len(people) > 1:
         raise replaced()
 
 

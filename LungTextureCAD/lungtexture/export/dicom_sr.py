@@ -12,7 +12,7 @@ import highdicom as hd
 from pydicom.sr.coding import Code
 
 from lungtexture import __version__
-from lungtexture.export.dicom_entries import GAPS, LIMIT, Entry, Figure, Judgement, category_judgements, private
+from lungtexture.export.dicom_entries import GAPS, LIMIT, UTF_8, Entry, Figure, Judgement, category_judgements, private
 from lungtexture.export.findings import findings_text
 from lungtexture.measurement.table import PERCENT, PRIVATE_SCHEME
 from lungtexture.reading import Reading
@@ -52,9 +52,11 @@ def measurement_report(
     imaged = [(_IMAGED, reading.gaps.imaged_percent if reading.gaps else None, Code(*PERCENT.code))]
     further = _container(FURTHER, [*(_plain_group(entry)[0] for entry in others), *_numbers(imaged)])
     parts = [*context, _image_library(headers), measurements, _evaluations(reading), *([further] if further else [])]
-    content[0].ContentSequence = hd.sr.ContentSequence(parts)
     scheme = hd.coding_schemes.CodingSchemeIdentificationItem(PRIVATE_SCHEME, name="LungTextureCAD")
-    return hd.sr.Comprehensive3DSR([*headers, seg], content, is_complete=True, coding_schemes=[scheme], **series)
+    report = hd.sr.Comprehensive3DSR([*headers, seg], content, is_complete=True, coding_schemes=[scheme], **series)
+    report.ContentSequence = parts  # Only now, since highdicom copies and searches all that it is given.
+    report.SpecificCharacterSet = UTF_8
+    return report
 
 
 def _segment_group(entry: Entry, columns: set[tuple[Code, Code]], seg: Any, number: int) -> Any:

@@ -62,8 +62,9 @@ def record(paths: Collection[Path], folder: Path) -> None:
     """Mark new files, which are about to move into a folder, as an export's own."""
     objects = [path for path in paths if _head(path).startswith(_EMPTY_PREAMBLE)]
     for path in objects:
-        content = path.read_bytes()
-        path.write_bytes(_preamble_for(content) + content[_PREAMBLE_BYTES:])
+        seal = _seal_for(path)
+        with path.open("r+b") as file:
+            file.write(seal)
     if others := {path.name: checksum_of(path) for path in paths if path not in objects}:
         Ledger(folder).add(others)
 
@@ -96,7 +97,7 @@ def files_to_keep(folder: Path, names: Iterable[str], set_aside: Collection[str]
         if recorded and checksum_of(path) in recorded:
             continue
         sealed = _is_sealed(path)
-        if sealed and (content := path.read_bytes()).startswith(_preamble_for(content)):
+        if sealed and _head(path).startswith(_seal_for(path)):
             continue
         unknown = not (recorded or sealed or path in listed)
         if path.name in set_aside or (unknown and _looks_like_ours(path)):
@@ -116,8 +117,8 @@ def work_in_the_way(folder: Path, names: Iterable[str]) -> WorkInTheWayError:
     return WorkInTheWayError(message.format(folder=folder, names=", ".join(names)))
 
 
-def _preamble_for(content: bytes) -> bytes:
-    checksum = hashlib.sha256(content[_PREAMBLE_BYTES:]).hexdigest()
+def _seal_for(path: Path) -> bytes:
+    checksum = checksum_of(path, start=_PREAMBLE_BYTES)
     return (_SEAL + checksum.encode()).ljust(_PREAMBLE_BYTES, b"\0")
 
 

@@ -76,11 +76,12 @@ class Frame:
 
 @dataclass(frozen=True, slots=True)
 class Header:
-    """A CT file that has no frames is truncated or damaged."""
+    """A CT file that has no frames is truncated or damaged. `dataset` is all but the pixels, where that was kept."""
 
     path: Path
     identity: Identity
     frames: tuple[Frame, ...] = ()
+    dataset: Any = None
 
 
 @contextmanager
@@ -95,7 +96,7 @@ def sloppy_values_allowed() -> Iterator[None]:
             pydicom.config.logger.disabled = was
 
 
-def read_header(path: Path) -> Header | None:
+def read_header(path: Path, keep_dataset: bool = False) -> Header | None:
     """None for a file that is not DICOM, whatever its name."""
     with path.open("rb") as file, sloppy_values_allowed():
         start = file.read(PREAMBLE_BYTES)
@@ -113,7 +114,7 @@ def read_header(path: Path) -> Header | None:
         if identity.kind != SLICES:
             return Header(path, identity)
         try:
-            return Header(path, identity, _frames(path, dataset))
+            return Header(path, identity, _frames(path, dataset), dataset if keep_dataset else None)
         except Exception:  # It decodes a value only when that is asked for.
             return Header(path, identity)
 

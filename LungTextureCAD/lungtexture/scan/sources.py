@@ -102,6 +102,13 @@ def find_sources(given: Input, on_file: Callable[[], None] = lambda: None) -> Su
     return survey
 
 
+def stacks_among(headers: Sequence[Header]) -> list[Source]:
+    """The scans in DICOM files whose headers have been read."""
+    survey = Survey()
+    _add_series(survey, headers)
+    return survey.sources
+
+
 def _files(named: Iterable[Path], skipped: list[Skipped]) -> Iterator[Path]:
     def note(error: OSError) -> None:
         skipped.append(Skipped(str(error.filename), str(error.strerror), UNREADABLE))
