@@ -38,9 +38,12 @@ _MODULES = {
     "read_scan": "scan.reading",
 }
 
-# Torch's threads otherwise spin while they wait, which makes it many times slower beside any other busy thread, such
-# as Slicer's renderer. OpenMP reads this once, when torch is imported.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# Torch's threads otherwise spin long while they wait, which makes it many times slower beside any other busy thread,
+# such as Slicer's renderer. On Linux they spin for a fraction of a millisecond, since waking them for each small step
+# takes a third of the time. OpenMP reads both once, when torch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ["OMP_WAIT_POLICY"] = "passive"
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 def __getattr__(name: str) -> Any:
