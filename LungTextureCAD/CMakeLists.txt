@@ -148,6 +148,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/batch/run.py
   lungtexture/case_table.py
   lungtexture/cli.py
+  lungtexture/collector.py
   lungtexture/commands/__init__.py
   lungtexture/commands/analyze.py
   lungtexture/commands/batch.py
@@ -235,6 +236,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/models/__init__.py
   lungtexture/models/checks.py
   lungtexture/models/holder.py
+  lungtexture/models/integers.py
   lungtexture/models/manifest.py
   lungtexture/models/migration.py
   lungtexture/models/runtime.py

@@ -31,7 +31,7 @@ from lungtexture.nodules.result import NoduleResult
 from lungtexture.nodules.search.analysis import search_nodules, warm_up_search
 from lungtexture.nodules.search.result import SearchResult
 from lungtexture.nodules.search.settings import search_settings
-from lungtexture.patterns.analysis import map_patterns, stage, warm_up_patterns
+from lungtexture.patterns.analysis import map_patterns, range_examples, stage, warm_up_patterns
 from lungtexture.patterns.classes import HONEYCOMBING
 from lungtexture.patterns.overlay import split
 from lungtexture.patterns.resolution import pixel_mm
@@ -241,7 +241,7 @@ class Engine:
 
     def model(self, task: Task) -> Model:
         """The model that serves a task, loaded on the engine's device."""
-        return self._holder.load(self.models[task], task)
+        return self._holder.load(self.models[task], task, range_examples)
 
     def _analyze(self, scan: Scan, progress: Progress) -> PatternResult:
         chosen = self.model(PATTERN_TASK)
@@ -271,7 +271,7 @@ class Engine:
         """The chosen model, or the bundled one for the lungs where the chosen one only labels slices."""
         chosen = self.model(PATTERN_TASK)
         if chosen.manifest.architecture == SLICE_CLASSIFIER:
-            return self._holder.load(bundled_model(PATTERN_TASK.key), PATTERN_TASK)
+            return self._holder.load(bundled_model(PATTERN_TASK.key), PATTERN_TASK, range_examples)
         return chosen
 
 

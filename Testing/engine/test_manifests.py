@@ -127,7 +127,7 @@ def test_a_finer_input_is_obeyed(tmp_path, scan, usual):
 
 
 @pytest.mark.parametrize("sides", [(), (384,)], ids=["as it is", "padded as on a GPU"])
-def test_slice_context_is_the_nearest_slices_below_and_above(tmp_path, engine, scan, monkeypatch, sides):
+def test_slice_context_is_the_nearest_slices_below_and_above(tmp_path, scan, monkeypatch, sides):
     monkeypatch.setitem(FIXED_SIDES, "cpu", sides)
     seen = []
 
@@ -135,8 +135,9 @@ def test_slice_context_is_the_nearest_slices_below_and_above(tmp_path, engine, s
         seen.append(images.unflatten(1, (3, -1)))
         return network(images[:, 3:6])
 
-    other = wrapped(tmp_path, "patterns", middle, {"slice_offsets_mm": [-25, 0, 30]})
-    assert agreement(other.analyze(scan), engine.analyze(scan)) > 0.999
+    alone = Engine("cpu", pattern_model=copied("patterns", tmp_path, reduced_precision=False)).analyze(scan)
+    other = wrapped(tmp_path, "patterns", middle, {"slice_offsets_mm": [-25, 0, 30]}, reduced_precision=False)
+    assert agreement(other.analyze(scan), alone) > 0.999
     below, own, above = seen[-2].unbind(1)
     assert torch.equal(below[1:], own[:-1]) and torch.equal(above[:-1], own[1:])
     assert not torch.equal(own[1], own[2])

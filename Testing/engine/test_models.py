@@ -10,13 +10,15 @@ import torch
 
 from lungtexture.engine import Engine
 from lungtexture.errors import LungTextureError
-from lungtexture.models import holder, runtime
+from lungtexture.models import holder, integers, runtime
 from lungtexture.models.manifest import bundled_model, read_manifest
 from lungtexture.models.runtime import Device, choose_device, to_array, to_tensor
+from lungtexture.models.tasks import PATTERN_TASK
 from lungtexture.patterns import segmenter
 from lungtexture.scan.scan import Scan
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+needs_integers = pytest.mark.skipif(not integers.has_instructions(), reason="this CPU has no 8-bit dot products")
 
 
 @pytest.fixture
@@ -108,6 +110,7 @@ def test_nan_never_reads_as_no_lungs(monkeypatch, few_slices, spoilt):
             model._network = lambda *inputs: network(*inputs) * torch.nan
         return model
 
+    monkeypatch.setattr(integers, "has_instructions", lambda: False)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True, raising=False)
     monkeypatch.setattr("lungtexture.models.holder.load_model", load)
     engine = Engine("cpu")
@@ -148,6 +151,26 @@ def test_reduced_precision_keeps_the_answers(model, phantom, phantom_result):
     edit_manifest(model, reduced_precision=False)
     exact = Engine("cpu", pattern_model=model).analyze(phantom.scan)
     assert (exact.patterns == phantom_result.patterns)[exact.lungs > 0].mean() > 0.995
+
+
+def _is_in_integers(engine):
+    return "quantized::conv2d" in str(engine.model(PATTERN_TASK)._network.graph)
+
+
+@needs_integers
+def test_the_segmenter_runs_in_8_bits_unless_its_manifest_forbids_it(engine, model):
+    edit_manifest(model, reduced_precision=False)
+    assert _is_in_integers(engine)
+    assert not _is_in_integers(Engine("cpu", pattern_model=model))
+
+
+@needs_integers
+@pytest.mark.parametrize("converted", [None, lambda inputs: torch.zeros(1)], ids=["fails", "wrong"])
+def test_a_faulty_conversion_to_8_bits_leaves_the_floats(monkeypatch, few_slices, converted):
+    monkeypatch.setattr(torch.ao.quantization, "convert_jit", lambda *_, **__: converted)
+    engine = Engine("cpu")
+    assert engine.analyze(few_slices).lungs.any()
+    assert not _is_in_integers(engine)
 
 
 def test_the_gpus_padding_keeps_the_answers_and_the_shapes_of_warm_up(monkeypatch, phantom, phantom_result):

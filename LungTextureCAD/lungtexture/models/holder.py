@@ -8,12 +8,12 @@ from typing import TypeVar
 import torch
 
 from lungtexture.i18n import later
-from lungtexture.models.runtime import Device, Model, NotANumberError, choose_device, fast_dtype, load_model
+from lungtexture.models.runtime import Device, Examples, Model, NotANumberError, choose_device, fast_dtype, load_model
 from lungtexture.models.tasks import Task
 
 T = TypeVar("T")
 
-BATCH_SLICES = {"cpu": 4, "cuda": 32}
+BATCH_SLICES = {"cpu": 8, "cuda": 32}
 BATCH_DIVISOR = 4
 """By which the batch shrinks each time that the GPU is full."""
 _OUT_OF_MEMORY_SIGNS = ("out of memory", "ALLOC")
@@ -29,9 +29,9 @@ class ModelHolder:
     def __init__(self, preference: str) -> None:
         self._use(choose_device(preference))
 
-    def load(self, path: Path, task: Task) -> Model:
+    def load(self, path: Path, task: Task, examples: Examples | None = None) -> Model:
         if path not in self._loaded:
-            self._loaded[path] = load_model(path, task.key, self.device)
+            self._loaded[path] = load_model(path, task.key, self.device, examples)
         return self._loaded[path]
 
     def retrying(self, work: Callable[[], T]) -> T:

@@ -50,9 +50,9 @@ class Manifest:
 
     `architecture` names the form of the network's input and output, `outputs` its channels in order, and
     `preprocessing` has the fields of that architecture's settings. `reduced_precision` says that its answers hold in
-    16-bit arithmetic. A model is never scored on its `training_patients`, which include its parents' unless
-    `patients_complete` is false. The exception is `outline_only_patients`, whom only a nodule model's outliner saw:
-    its texture can be scored on them. `training_runs` made it, the earliest first.
+    16-bit arithmetic, and a segmenter's in 8 bits. A model is never scored on its `training_patients`, which include
+    its parents' unless `patients_complete` is false. The exception is `outline_only_patients`, whom only a nodule
+    model's outliner saw: its texture can be scored on them. `training_runs` made it, the earliest first.
     """
 
     task: str

@@ -5,7 +5,7 @@ import io
 import json
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,8 +17,12 @@ import torch
 from lungtexture.errors import LungTextureError
 from lungtexture.files import write_atomically
 from lungtexture.i18n import _, english, later, translated
+from lungtexture.models.integers import in_8_bits
 from lungtexture.models.manifest import Manifest, manifest_path, read_manifest
 from lungtexture.records import to_plain
+
+Examples = Callable[[Manifest], torch.Tensor | None]
+"""Gives inputs on which a model's ranges for 8 bits are set, or None for a model that is to keep its floats."""
 
 _DEVICE_FAULT_SIGNS = ("out of memory", "alloc", "cuda", "cudnn", "cublas")
 """In the text of an error that is the machine's and not the model's. TorchScript gives all of them one type."""
@@ -186,9 +190,13 @@ def load_network(path: Path, task: str) -> tuple[Any, Manifest]:
         raise LungTextureError(message.format(version=torch.__version__, name=path.name)) from error
 
 
-def load_model(path: Path, task: str, device: Device) -> Model:
-    """A model ready to run: frozen, channels last, and in 16 bits where the manifest and the hardware allow."""
+def load_model(path: Path, task: str, device: Device, examples: Examples | None = None) -> Model:
+    """A model ready to run: frozen, channels last, and in 8 or 16 bits where the manifest and the hardware allow."""
     network, manifest = load_network(path, task)
+    if examples and manifest.reduced_precision and device.kind == "cpu" and not device.exact:
+        inputs = examples(manifest)
+        if inputs is not None and (integers := in_8_bits(network, inputs)) is not None:
+            return Model(integers, manifest, device, torch.float32)
     dtype = fast_dtype(device) if manifest.reduced_precision else torch.float32
     network = network.to(device.kind)
     getattr(network, _REDUCED_PART, network).to(dtype)

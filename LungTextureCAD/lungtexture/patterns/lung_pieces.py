@@ -67,7 +67,7 @@ def remove_strays(scan: Scan, logits: Logits) -> None:
         cleared = to_tensor(strays[pieces], lung.device.type).repeat_interleave(2, 1).repeat_interleave(2, 2)
         logits.values[:, LUNG].masked_fill_(cleared, NOT_LUNG)
         lung &= ~cleared
-    summed_mm2 = int(lung.sum()) * logits.grid[0].step_mm * logits.grid[1].step_mm
+    summed_mm2 = int(lung.count_nonzero()) * logits.grid[0].step_mm * logits.grid[1].step_mm
     spacing_mm = (logits.box[0].step or 1) * float(scan.spacing[2])
     if summed_mm2 < SMALLEST_LUNG_MM2 * min(len(lung), max(SHORTEST_LUNG_MM / spacing_mm, 1)):
         raise NoLungsError(_("No lungs were found in this scan. Choose a CT that shows the chest."))
