@@ -27,9 +27,14 @@ def destroyed_lung(hu: np.ndarray, lung: np.ndarray, spacing: np.ndarray, slack_
     surroundings = blur(smooth * parenchyma, spacing, SURROUNDINGS_MM) / weight
     limit = np.clip(surroundings - HOLE_DEPTH_HU, DESTROYED_BELOW_HU, DENSEST_HOLE_HU)
     holes = lung & (smooth < limit + slack_hu)
-    holes = ndimage.binary_opening(holes, _disc(SMALLEST_HOLE_MM / 2, spacing))
+    holes = wide_enough(holes, spacing)
     with_strands = ndimage.binary_closing(holes, _disc(WIDEST_STRAND_MM / 2 + 0.5, spacing))
     return np.asarray(lung & (holes | with_strands))
+
+
+def wide_enough(holes: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """Narrower holes cannot be told from noise."""
+    return np.asarray(ndimage.binary_opening(holes, _disc(SMALLEST_HOLE_MM / 2, spacing)))
 
 
 def _disc(radius_mm: float, spacing: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from lungtexture.patterns.classes import EMPHYSEMA
 from lungtexture.simulation import textures
 from lungtexture.simulation.canvas import AIR_HU, VISIBLE_SHARE, Canvas
-from lungtexture.simulation.destruction import destroyed_lung
+from lungtexture.simulation.destruction import destroyed_lung, wide_enough
 from lungtexture.simulation.fields import ramp
 
 DESTROYED_SHARE = 0.55
@@ -31,6 +31,10 @@ PANLOBULAR_WALL_SHARE = (0, 0.12)
 LARGE_HOLES_CHANCE = 0.6
 LOST_SHARE_BETWEEN_HOLES = (0, 0.3)
 
+# Mild emphysema
+MILD_LOST_SHARE = (0.7, 1)
+MILD_HOLE_SHARE = 0.45
+
 # Holes within an opacity
 REOPENED_SCALE_MM = 45
 REOPENED_BIAS = (0, 1.2)
@@ -45,7 +49,7 @@ def paint_emphysema(canvas: Canvas, region: np.ndarray) -> None:
     under_pleura = ramp(canvas.depth_mm, PLEURA_MM)
     edge = canvas.feathered(region, rng.uniform(*EDGE_MM)) * under_pleura
     reach = edge > VISIBLE_SHARE
-    vessels = ramp(canvas.blur(canvas.hu, VESSEL_BLUR_MM), VESSELS_FROM_HU, rng.uniform(*VESSEL_RAMP_HU))
+    vessels = _vessels(canvas)
     is_rind = np.quantile(canvas.depth_mm[region], RIND_QUANTILE) < RIND_MM
     if is_rind and rng.random() < PARASEPTAL_CHANCE:
         lost = canvas.feathered(region, PARASEPTAL_EDGE_MM) * under_pleura
@@ -63,6 +67,15 @@ def paint_emphysema(canvas: Canvas, region: np.ndarray) -> None:
     canvas.painted[region & destroyed] = EMPHYSEMA.value
 
 
+def paint_mild_emphysema(canvas: Canvas, region: np.ndarray) -> None:
+    """A few small holes, some of which still hold tissue. The lung between them stays as it is."""
+    rng = canvas.rng
+    holes = canvas.texture(textures.lone_holes, region) * ramp(canvas.depth_mm, PLEURA_MM)
+    holes *= 1 - _vessels(canvas)
+    canvas.replace(holes * rng.uniform(*MILD_LOST_SHARE), AIR_HU + rng.uniform(*AIR_ERROR_HU))
+    canvas.painted[wide_enough(holes > MILD_HOLE_SHARE, canvas.spacing)] = EMPHYSEMA.value
+
+
 def reopen_holes(canvas: Canvas, region: np.ndarray) -> None:
     """Pneumonia spares the holes of emphysema. They mimic honeycombing, but lie deep and lack walls."""
     rng = canvas.rng
@@ -73,6 +86,11 @@ def reopen_holes(canvas: Canvas, region: np.ndarray) -> None:
     holes *= np.clip(REOPENED_GAIN * strength, 0, 1)
     canvas.replace(holes, AIR_HU + rng.uniform(*REOPENED_ABOVE_AIR_HU))
     canvas.painted[region & (holes > DESTROYED_SHARE)] = EMPHYSEMA.value
+
+
+def _vessels(canvas: Canvas) -> np.ndarray:
+    """They outlast the lung around them."""
+    return ramp(canvas.blur(canvas.hu, VESSEL_BLUR_MM), VESSELS_FROM_HU, canvas.rng.uniform(*VESSEL_RAMP_HU))
 
 
 def _centrilobular_holes(canvas: Canvas, reach: np.ndarray) -> np.ndarray:

@@ -90,6 +90,8 @@ SPECK_SPACING_MM = (6.5, 10)
 SPECK_WARP_MM = 0.6
 SPECK_RADIUS_MM = (1.5, 2.4)
 SPECK_SCALE_MM = 8
+LONE_HOLE_SPACING_MM = (9, 17)
+LONE_HOLE_RADIUS_MM = (1.9, 3.2)
 
 Texture = Callable[[Generator], np.ndarray]
 
@@ -192,9 +194,18 @@ def holes(rng: Generator) -> np.ndarray:
 
 def specks(rng: Generator) -> np.ndarray:
     """Early emphysema: scattered holes of 2 to 6 mm in otherwise whole lung."""
-    centres = _scattered(rng, rng.uniform(*SPECK_SPACING_MM), HOLES_APART)
+    return _small_holes(rng, SPECK_SPACING_MM, SPECK_RADIUS_MM)
+
+
+def lone_holes(rng: Generator) -> np.ndarray:
+    """Trace and mild emphysema: a hole in some lobules, in up to a tenth of the lung."""
+    return _small_holes(rng, LONE_HOLE_SPACING_MM, LONE_HOLE_RADIUS_MM)
+
+
+def _small_holes(rng: Generator, spacings_mm: tuple[float, float], radii_mm: tuple[float, float]) -> np.ndarray:
+    centres = _scattered(rng, rng.uniform(*spacings_mm), HOLES_APART)
     first, _ = _nearest(centres, rng, SPECK_WARP_MM)
-    radius_mm = rng.uniform(*SPECK_RADIUS_MM) * _around_one(rng, HOLE_UNEVENNESS, SPECK_SCALE_MM)
+    radius_mm = rng.uniform(*radii_mm) * _around_one(rng, HOLE_UNEVENNESS, SPECK_SCALE_MM)
     return _step(radius_mm - first)
 
 

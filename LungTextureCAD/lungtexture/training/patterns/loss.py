@@ -17,7 +17,7 @@ TAGGED_SHARE = 0.12
 """A slice's tag is taken to hold for this share of its lung: the part that looks most like the pattern."""
 LUNG_WEIGHT = 2.0
 SIDE_WEIGHT = 0.3
-HONEYCOMB_WEIGHT = 0.25
+HONEYCOMB_WEIGHT = 0.4
 """Fibrosis is a small part of all lung, so the likelihood alone says little about its two kinds."""
 OVERLAP_WEIGHT = 0.5
 OVERLAPS = (
@@ -30,6 +30,9 @@ OVERLAPS = (
     bits.MICRONODULES,
 )
 OVERLAP_SMOOTHING_PIXELS = 150
+HOLES_WEIGHT = 0.25
+"""Pooled over a step, a few small holes count for nothing beside another square's severe emphysema."""
+FEWEST_HOLE_PIXELS = 8
 FEW_FIBROTIC_PIXELS = 500
 """A step with less fibrosis than this teaches less about honeycombing."""
 LEAST_PROBABILITY = 1e-6
@@ -54,7 +57,8 @@ def segmenter_loss(parts: Sequence[Answered]) -> torch.Tensor:
     logits = torch.cat([part.logits.movedim(1, -1).flatten(0, 2) for part in parts])
     allowed = torch.cat([part.crops.allowed[coarse].ravel() for part in parts])
     sides = torch.cat([part.crops.sides[coarse].ravel() for part in parts])
-    real = torch.cat([part.real.repeat_interleave(part.logits[0, 0].numel()) for part in parts])
+    sizes = [part.logits[0, 0].numel() for part in parts for _ in part.real]
+    squares = torch.repeat_interleave(torch.tensor(sizes, device=logits.device))
 
     loss = LUNG_WEIGHT * _lung_loss(parts)
     loss = loss + SIDE_WEIGHT * _side_loss(logits, allowed, sides)
@@ -64,14 +68,16 @@ def segmenter_loss(parts: Sequence[Answered]) -> torch.Tensor:
     labelled = (patterns != 0) & (patterns != bits.ANY_PATTERN)
     probabilities = _probabilities(logits[labelled])
     patterns = patterns[labelled]
-    real = real[labelled]
     likelihood = (probabilities * _as_rows(patterns)).sum(1)
     surprise = -(likelihood + LEAST_PROBABILITY).log()
     loss = loss + surprise.sum() / (len(surprise) + 1)
+
+    overlaps = _overlaps(probabilities, patterns, squares[labelled], len(sizes))
+    real = torch.cat([part.real for part in parts])
     for source in (real, ~real):
-        loss = loss + OVERLAP_WEIGHT * _overlap_loss(probabilities[source], patterns[source])
-    slice_count = sum(len(part.tags) for part in parts)
-    return loss + sum(map(_tag_loss, parts)) / slice_count
+        loss = loss + OVERLAP_WEIGHT * _pooled_overlap_loss(overlaps[source])
+    loss = loss + HOLES_WEIGHT * _holes_loss(overlaps)
+    return loss + sum(map(_tag_loss, parts)) / len(sizes)
 
 
 def _lung_loss(parts: Sequence[Answered]) -> torch.Tensor:
@@ -116,16 +122,27 @@ def _as_rows(allowed: torch.Tensor) -> torch.Tensor:
     return ((allowed[:, None] >> shifts) & 1).float()
 
 
-def _overlap_loss(probabilities: torch.Tensor, patterns: torch.Tensor) -> torch.Tensor:
-    """Soft Dice of each of OVERLAPS, over the pixels whose label says whether they belong to it."""
+def _overlaps(probabilities: torch.Tensor, patterns: torch.Tensor, squares: torch.Tensor, count: int) -> torch.Tensor:
+    """(squares, OVERLAPS, 3): the predicted, the true and the shared area, where the label says what belongs."""
     groups = torch.tensor(OVERLAPS, device=patterns.device, dtype=torch.uint8)
     true = (patterns[:, None] | groups) == groups
     false = (patterns[:, None] & groups) == 0
     predicted = torch.where(true | false, probabilities @ _as_rows(groups).T, 0)
-    overlap = (predicted * true).sum(0)
-    total = predicted.sum(0) + true.sum(0)
-    dice = (2 * overlap + OVERLAP_SMOOTHING_PIXELS) / (total + OVERLAP_SMOOTHING_PIXELS)
+    areas = torch.stack([predicted, true.float(), predicted * true], 2)
+    return areas.new_zeros(count, *areas.shape[1:]).index_add(0, squares, areas)
+
+
+def _pooled_overlap_loss(overlaps: torch.Tensor) -> torch.Tensor:
+    predicted, true, shared = overlaps.sum(0).unbind(1)
+    dice = (2 * shared + OVERLAP_SMOOTHING_PIXELS) / (predicted + true + OVERLAP_SMOOTHING_PIXELS)
     return 1 - dice.mean()
+
+
+def _holes_loss(overlaps: torch.Tensor) -> torch.Tensor:
+    """Each square with emphysema counts alike."""
+    predicted, true, shared = overlaps[:, OVERLAPS.index(bits.EMPHYSEMA)].unbind(1)
+    dice = 2 * shared / (predicted + true + 1)
+    return _mean(1 - dice, true >= FEWEST_HOLE_PIXELS)
 
 
 def _mean(errors: torch.Tensor, where: torch.Tensor) -> torch.Tensor:

@@ -4,10 +4,14 @@ import torch
 from torch import nn
 
 from lungtexture.patterns.classes import PATTERNS
+from lungtexture.patterns.sampling import WINDOWS
 from lungtexture.patterns.segmenter import HONEYCOMB
 
 PIXEL_MM = 1.0
 OUTPUT_STRIDE = 2
+PARENCHYMA_WINDOW = (-1024, -700)
+"""The paper's windows give the whole range from a hole to faint ground glass a fifth of their contrast."""
+SEGMENTER_WINDOWS = (*WINDOWS, PARENCHYMA_WINDOW)
 
 
 def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
@@ -33,7 +37,7 @@ class Segmenter(nn.Module):
         super().__init__()
         self.down = nn.ModuleList(
             [
-                nn.Sequential(_convolution(4 * 3, 32), _convolution(32, 32)),
+                nn.Sequential(_convolution(OUTPUT_STRIDE**2 * len(SEGMENTER_WINDOWS), 32), _convolution(32, 32)),
                 nn.Sequential(_convolution(32, 48, stride=2), _Residual(48)),
                 nn.Sequential(_convolution(48, 80, stride=2), _Residual(80)),
                 nn.Sequential(_convolution(80, 112, stride=2), _Residual(112, 2), _Residual(112, 4)),
@@ -44,11 +48,11 @@ class Segmenter(nn.Module):
         self.head = nn.Conv2d(16, HONEYCOMB + 1, 1)
 
     def take_weights(self, stored: dict[str, torch.Tensor]) -> None:
-        """From a stored segmenter. If that has no output for honeycombing, ours starts undecided."""
-        grown = {name: torch.zeros_like(values) for name, values in self.head.state_dict(prefix="head.").items()}
-        for name, values in grown.items():
-            values[: len(stored[name])] = stored[name]
-        self.load_state_dict(stored | grown)
+        """From a stored segmenter. A last window or output that it lacks starts with weights of 0."""
+        grown = {name: torch.zeros_like(values) for name, values in self.state_dict().items()}
+        for name, values in stored.items():
+            grown[name][tuple(map(slice, values.shape))] = values
+        self.load_state_dict(grown)
 
     def forward(self, channels: torch.Tensor) -> torch.Tensor:
         # Folding 2 x 2 pixels into channels keeps all detail at a quarter of the cost.

@@ -52,6 +52,10 @@ def _compressed(hu: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.asarray(Image.open(stream), np.float32) + AIR_HU
 
 
+def on_pixels_of(scan: Scan, size_mm: float) -> Scan:
+    return _resampled(scan, np.array([size_mm, size_mm, scan.spacing[2]]))
+
+
 def _resampled(scan: Scan, spacing_mm: np.ndarray) -> Scan:
     steps = spacing_mm / scan.spacing
     shape = ((np.array(scan.voxels.shape) - 1) / steps[::-1]).astype(int) + 1
@@ -65,6 +69,6 @@ OTHER_SCANNERS: dict[str, Callable[[Scan], Scan]] = {
     "30 HU low": _slice_by_slice(lambda hu, rng: hu - OFFSET_HU),
     "30 HU high": _slice_by_slice(lambda hu, rng: hu + OFFSET_HU),
     "JPEG 2000 at 40:1": _slice_by_slice(_compressed),
-    "1.45 mm pixels": lambda scan: _resampled(scan, np.array([COARSE_PIXEL_MM, COARSE_PIXEL_MM, scan.spacing[2]])),
+    "1.45 mm pixels": lambda scan: on_pixels_of(scan, COARSE_PIXEL_MM),
     "3 mm cubes": lambda scan: _resampled(scan, np.full(3, COARSE_CUBE_MM)),
 }

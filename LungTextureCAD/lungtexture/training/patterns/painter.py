@@ -16,7 +16,7 @@ from lungtexture.patterns.classes import (
     Pattern,
 )
 from lungtexture.patterns.figures import main_labels
-from lungtexture.simulation import diseases, fibrosis, harmless, lesions
+from lungtexture.simulation import diseases, emphysema, fibrosis, harmless, lesions
 from lungtexture.simulation.canvas import Canvas
 from lungtexture.training.patterns import allowed as bits
 from lungtexture.training.patterns.grafts import Donor, Donors, graft
@@ -27,7 +27,7 @@ from lungtexture.training.patterns.slices import SIDE_PIXELS, maybe_destroyed
 SHARES = {SERIES: 0.58, CROPS: 0.2}
 """Of the painted slices. Labelled cases are painted too, so that no pattern is tied to one source."""
 LABELLED_SHARE = 0.22
-PATTERN_CHANCES = {EMPHYSEMA: 0.18, GROUND_GLASS: 0.26, FIBROSIS: 0.27, MICRONODULES: 0.13, CONSOLIDATION: 0.16}
+PATTERN_CHANCES = {EMPHYSEMA: 0.22, GROUND_GLASS: 0.25, FIBROSIS: 0.27, MICRONODULES: 0.11, CONSOLIDATION: 0.15}
 PATTERN_COUNT_CHANCES = (0.27, 0.48, 0.21, 0.04)
 ONE_LUNG_CHANCE = 0.25
 EFFUSION_CHANCE = 0.08
@@ -35,8 +35,9 @@ HARMLESS_CHANCE = 0.18
 HEALTHY_FROM_SHARE = 0.9
 GRAFT_CHANCE = 0.22
 MOST_GRAFTS = 4
-LESION_CHANCES = {lesions.bulla: 0.05, lesions.mass: 0.1, lesions.collapse: 0.08}
+LESION_CHANCES = {lesions.bulla: 0.07, lesions.mass: 0.1, lesions.collapse: 0.08}
 """With more collapse, the network takes the top of the liver for one."""
+MILD_EMPHYSEMA_CHANCE = 0.4
 HONEYCOMBED_CHANCE = 0.4
 """Of painted fibrosis, which then has honeycombing for certain. The rest has it by the simulator's own chance."""
 MICRONODULES_BESIDE_FIBROSIS_CHANCE = 0.15
@@ -206,6 +207,8 @@ def _paint_pattern(canvas: Canvas, allowed: np.ndarray, pattern: Pattern, free: 
     region = diseases.usual_region(canvas, pattern, free)
     if pattern is FIBROSIS and canvas.rng.random() < HONEYCOMBED_CHANCE:
         fibrosis.paint_fibrosis(canvas, region, honeycomb_chance=1)
+    elif pattern is EMPHYSEMA and canvas.rng.random() < MILD_EMPHYSEMA_CHANCE:
+        emphysema.paint_mild_emphysema(canvas, region)
     else:
         diseases.paint(canvas, pattern, region)
     if pattern is EMPHYSEMA:

@@ -11,14 +11,14 @@ from lungtexture.errors import LungTextureError
 from lungtexture.models.manifest import Manifest, TrainingRun
 from lungtexture.models.runtime import load_network, save_model
 from lungtexture.patterns.classes import CONSOLIDATION, EMPHYSEMA, FIBROSIS, GROUND_GLASS, LISTED, MICRONODULES, Pattern
-from lungtexture.patterns.sampling import HU_RANGE, WINDOWS, attenuation_channels
+from lungtexture.patterns.sampling import HU_RANGE, attenuation_channels
 from lungtexture.patterns.segmenter import OUTPUTS, SEGMENTER, SegmenterSettings, segmenter_settings
 from lungtexture.patterns.slice_classifier import ClassifierSettings
 from lungtexture.training.fitting import Budget, fit, in_16_bits, unlike_the_recipe
 from lungtexture.training.muon import Muon
 from lungtexture.training.patterns.augment import CHEST_PIXELS, warped_crops
 from lungtexture.training.patterns.loss import Answered, segmenter_loss
-from lungtexture.training.patterns.networks import OUTPUT_STRIDE, PIXEL_MM, Segmenter
+from lungtexture.training.patterns.networks import OUTPUT_STRIDE, PIXEL_MM, SEGMENTER_WINDOWS, Segmenter
 from lungtexture.training.patterns.pool import Pool
 from lungtexture.training.patterns.prepare import CROPS, Prepared
 from lungtexture.training.patterns.steadiness import steadiness_loss
@@ -27,7 +27,7 @@ from lungtexture.training.provenance import Origin
 BATCHES = {"cpu": {CHEST_PIXELS: 2, 160: 8}, "cuda": {CHEST_PIXELS: 96}}
 """The squares of one step, by their side. On a CPU most are small, since more of a small one is lung."""
 WEIGHT_DECAY = 0.03
-STEADINESS_WEIGHT = 1.0
+STEADINESS_WEIGHT = 1.5
 HEAD_RATE_FACTOR = 5
 """The last layer's weights are the largest, and a new output starts from nothing."""
 SMOOTHING_MM = {
@@ -39,7 +39,7 @@ SMOOTHING_MM = {
 }
 """Along the body. An opacity has an edge, so it is smoothed less than a texture that fills a region."""
 SETTINGS = SegmenterSettings(
-    windows_hu=WINDOWS,
+    windows_hu=SEGMENTER_WINDOWS,
     clip_hu=HU_RANGE,
     pixel_mm=PIXEL_MM,
     output_pixel_mm=PIXEL_MM * OUTPUT_STRIDE,
@@ -89,7 +89,7 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
 
     def answer(hu: torch.Tensor) -> torch.Tensor:
         with in_16_bits(run.device):
-            logits: torch.Tensor = network(attenuation_channels(hu))
+            logits: torch.Tensor = network(attenuation_channels(hu, SEGMENTER_WINDOWS))
         return logits.float()
 
     def answered(pixels: int, count: int) -> Answered:
@@ -104,7 +104,7 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
 
     fit(network, optimizer, step_loss, run.budget)
     manifest = describe(run, SEGMENTER, OUTPUTS, LISTED, SETTINGS, parent)
-    save_model(network.cpu(), (torch.zeros(1, len(WINDOWS), 64, 64),), manifest, run.out)
+    save_model(network.cpu(), (torch.zeros(1, len(SEGMENTER_WINDOWS), 64, 64),), manifest, run.out)
 
 
 def describe(
@@ -125,6 +125,8 @@ def describe(
 def _check_parent(parent: Manifest, path: Path) -> None:
     if parent.architecture != SEGMENTER:
         raise LungTextureError(f"{path.name} only labels slices. Start from a model of `train patterns`.")
-    same_input = replace(segmenter_settings(parent), smoothing_mm=SMOOTHING_MM) == SETTINGS
+    settings = segmenter_settings(parent)
+    shared_windows = SEGMENTER_WINDOWS[: len(settings.windows_hu)]
+    same_input = settings == replace(SETTINGS, windows_hu=shared_windows, smoothing_mm=settings.smoothing_mm)
     if not same_input or parent.outputs != OUTPUTS[: len(parent.outputs)]:
         raise unlike_the_recipe(path)
