@@ -28,6 +28,7 @@ FOCAL_ML = 5.0
 """So much consolidation, a ball of 2 cm, is in the impression however small a share of the lungs it is."""
 PRESSING_PERCENT = 5.0
 EXTENSIVE_PERCENT = 20.0
+"""They only order the impression, and follow the published limits in `ild_text.py`."""
 
 
 def pattern_items(reading: Reading) -> list[Item]:

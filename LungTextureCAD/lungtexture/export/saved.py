@@ -28,6 +28,7 @@ from lungtexture.scan.volume_files import read_volume
 SAME_DENSITY_HU = 1.0
 """Release 0.1.0 kept no checksum of the scan, so its lungs' mean density tells it from another on the same grid."""
 _SAME_CORNER_VOXELS = 0.25
+"""Half of the shift at which a voxel would land on its neighbour."""
 _MAPS = (PATTERNS, HONEYCOMBING, LUNGS, LOBES)
 
 

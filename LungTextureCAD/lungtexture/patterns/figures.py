@@ -10,7 +10,7 @@ from lungtexture.patterns.classes import BY_KEY, NORMAL, PATTERNS
 from lungtexture.patterns.result import PatternFigures, SliceReading
 
 LABEL_SHARE = 0.05
-"""An abnormal pattern labels or tags a slice once it covers this share of the slice's lung."""
+"""An abnormal pattern labels or tags a slice from this share of its lung, as ATS 2025's abnormality does a zone."""
 
 
 def main_labels(counts: np.ndarray) -> np.ndarray:

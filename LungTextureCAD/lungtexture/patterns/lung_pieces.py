@@ -12,6 +12,8 @@ from lungtexture.scan.crops import Box
 from lungtexture.scan.grids import grid_of
 from lungtexture.scan.scan import Scan
 
+# Swept on 12 scans by Testing/scan_limits.py. Another step or margin moves the network's grid, and with it about 1 % of
+# the map's voxels. Two thirds or one and a half times any other size or share changes 0.1 % at most.
 SCOUT_STEP_MM = 15.0
 FEWEST_SCOUTS = 4
 """The lungs are first looked for on slices this far apart, and on so many of a short scan."""
@@ -28,7 +30,7 @@ ROOM_PIXEL_MM = 4.0
 ROOM_BELOW_HU = -940
 """The room reads lower than this, and lung, but for severe emphysema, higher."""
 NOT_LUNG = -8
-"""A lung logit."""
+"""A lung logit, so low that it has no vote when patterns are smoothed."""
 
 
 def find_lungs(stack: Stack, model: Model, batch: int, progress: Progress) -> Box:

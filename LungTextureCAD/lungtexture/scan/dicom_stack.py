@@ -19,6 +19,7 @@ from lungtexture.scan.stacking import EvenGrid, even_grid
 
 REPEATS_LEFT_OUT = later._("Repeated slices were left out.")
 SAME_PLACE_MM = 0.02
+"""Twice the rounding of a position with two decimals, and far less than any scanner's step."""
 _OVERLAP_SHARE = 0.25
 """Of a series' places. Where two passes meet, fewer are scanned twice."""
 _DECODING_THREADS = 2

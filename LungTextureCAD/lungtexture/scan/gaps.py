@@ -8,7 +8,7 @@ from lungtexture.scan.acquired import acquired_slices
 from lungtexture.scan.scan import Scan
 
 GAP_RATIO = 1.4
-"""Slices have a gap between them if they lie more than this many times their thickness apart."""
+"""Of their thickness, between slices with a gap: near half-way from contiguous (1) to one slice missing (2)."""
 SPACED_MM = 9.5
 """Slices of unknown thickness that lie this far apart are spaced HRCT: contiguous ones are no longer made so thick."""
 THROUGHOUT_SHARE = 0.25

@@ -7,6 +7,7 @@ import numpy as np
 from lungtexture.scan.scan import Scan
 
 GAUSSIAN_REACH_SIGMAS = 4
+"""Beyond lies under 0.01 % of the weight."""
 _ROUNDING_PIXELS = 1e-6
 
 
