@@ -24,12 +24,14 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCADLib/panel/advice.py
   LungTextureCADLib/panel/annotation.py
   LungTextureCADLib/panel/batch.py
+  LungTextureCADLib/panel/caption.py
   LungTextureCADLib/panel/chart.py
   LungTextureCADLib/panel/cohort.py
   LungTextureCADLib/panel/core.py
   LungTextureCADLib/panel/corrections.py
   LungTextureCADLib/panel/dialogs.py
   LungTextureCADLib/panel/export.py
+  LungTextureCADLib/panel/fitting.py
   LungTextureCADLib/panel/guards.py
   LungTextureCADLib/panel/keys.py
   LungTextureCADLib/panel/marks.py

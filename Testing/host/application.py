@@ -15,8 +15,8 @@ import slicer
 from host import extensions, modules, mrml, scripted, views, widgets
 from host.signals import Emitter
 
-PANEL_WIDTH, PANEL_HEIGHT = 398, 710
-"""What Slicer leaves a module on a screen of 1920 x 1080, between its help and the Data Probe."""
+PANEL_WIDTH, PANEL_HEIGHT = 398, 630
+"""What Slicer leaves a module on a screen of 1920 x 1080, between its help and a Data Probe that lists four segments."""
 
 
 class qSlicerModuleSelectorToolBar:

@@ -59,8 +59,16 @@ def slice_shifter(shifts_mm, first_mm, step_mm):
 
 def fits(host):
     """Whether the open tab needs no scroll bar on a screen of 1920 x 1080."""
+    window = slicer.util.mainWindow()
+    size = window.size
+    window.resize(PANEL_WIDTH, PANEL_HEIGHT)
+    for _ in range(3):
+        host.settle()
     panel = host.widget.parent
-    return panel.minimumSizeHint.width() <= PANEL_WIDTH and panel.heightForWidth(PANEL_WIDTH) <= PANEL_HEIGHT
+    width, height = panel.width, panel.height
+    window.resize(size)
+    host.settle()
+    return width <= PANEL_WIDTH and height <= PANEL_HEIGHT
 
 
 def node_ids():

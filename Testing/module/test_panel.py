@@ -55,6 +55,22 @@ def test_each_task_fits_and_every_control_has_a_tooltip(analysed, host):
     assert len(controls(analysed)) > 40 and all(widget.toolTip for widget in controls(analysed))
 
 
+def test_long_notes_are_folded_only_while_room_is_short(analysed, host, monkeypatch):
+    notes = [f"This is note {number} on the scan, which is long enough to fill a line." for number in range(20)]
+    label = analysed.ui.scanLabel
+    monkeypatch.setattr(analysed.logic, "readingNotes", lambda volume: notes)
+    analysed.mark(PART_SOLID)
+    analysed.choose("guidelineBox", "Lung-RADS v2022")
+    for name in ("axialPlane", "typeBox", "patternTable"):
+        assert analysed.reach(name).visible and fits(host), name
+    more = label.findChild(qt.QToolButton)
+    host.press(more)
+    assert notes[-1] in analysed.message()
+    del notes[2:]
+    host.widget.panel.refresh()
+    host.wait_until(lambda: not more.visible, seconds=10)
+
+
 def test_scrolling_over_a_box_changes_nothing_and_a_typed_size_is_not_left_behind(reader):
     ui = reader.ui
     reader.mark(SOLID)

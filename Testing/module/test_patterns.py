@@ -8,6 +8,7 @@ import slicer
 from lungtexture.export.wording import slice_label_text
 from lungtexture.patterns.classes import CONSOLIDATION, EMPHYSEMA, LISTED, NORMAL
 from LungTextureCADLib.scene.terminology import CONTEXT
+from LungTextureCADLib.panel.caption import Caption, Clearance
 from module.radiologist import CHEST_WALL, SOLID, inside, is_tinted, node_ids
 
 
@@ -69,6 +70,20 @@ def test_the_table_shows_each_region_in_either_unit(analysed):
     assert f"Unsmoothed LAA-950 {unsmoothed:.1f} %" in analysed.ui.densityLabel.text
     analysed.choose("regionBox", "By side")
     analysed.choose("unitBox", "% of lung")
+
+
+@pytest.mark.parametrize(("above", "left"), [(120, 0), (45, 0), (5, 150)])
+def test_a_long_caption_keeps_clear_of_the_lungs(reader, host, above, left):
+    lines = ["Fibrosis*, 41 % of this slice's lung", "with honeycombing*", "* checked only on simulation"]
+    view = slicer.app.layoutManager().sliceWidget("Red").sliceView()
+    before = host.pixels("Red")
+    caption = Caption(view.renderWindow().GetRenderers().GetFirstRenderer())
+    caption.show(lines, (1, 1, 0), Clearance(*before.shape[:2], above, left))
+    view.scheduleRender()
+    covered, (text,) = (host.pixels("Red") != before).any(axis=2), host.view_texts("Red")
+    caption.remove()
+    assert covered.any() and not covered[above:, left:].any()
+    assert text.replace("·", "").split() == " ".join(lines).split()
 
 
 def test_label_and_chart_follow_the_scroll(analysed, host):

@@ -1,8 +1,9 @@
-"""The slice's label and its nodules in each axial view, in an actor of our own: Data Probe rewrites the corners."""
+"""The slice's label and its nodules in each axial view."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import slicer
 import vtk
 from slicer.i18n import tr as _
@@ -12,13 +13,14 @@ from lungtexture.export import wording
 from lungtexture.patterns.classes import BY_KEY, NORMAL
 from lungtexture.patterns.result import PatternFigures, SliceReading
 from LungTextureCADLib.logic import Logic
+from LungTextureCADLib.panel.caption import Caption, Clearance
 from LungTextureCADLib.scene import views
 from LungTextureCADLib.scene.noduleRecords import Nodule
 from LungTextureCADLib.scene.proposals import Proposal
 
-FONT_SIZE = 16
 MOST_DESCRIBED = 2
 MOST_NAMED = 5
+WHITE = (255, 255, 255)
 
 
 def _patternLines(row: SliceReading, figures: PatternFigures) -> list[str]:
@@ -46,7 +48,7 @@ class SliceAnnotations(slicer.util.VTKObservationMixin):
         super().__init__()
         self._logic = logic
         self._onScrolled = onScrolled
-        self._actors: dict[str, tuple[Any, Any]] = {}
+        self._captions: dict[str, Caption] = {}
         self._layout = slicer.app.layoutManager()
         if self._layout:
             self._layout.connect("layoutChanged(int)", self.refresh)
@@ -63,9 +65,8 @@ class SliceAnnotations(slicer.util.VTKObservationMixin):
         self.removeObservers()
         if self._layout:
             self._layout.disconnect("layoutChanged(int)", self.refresh)
-        while self._actors:
-            renderer, actor = self._actors.popitem()[1]
-            renderer.RemoveViewProp(actor)
+        while self._captions:
+            self._captions.popitem()[1].remove()
 
     def _onMoved(self, sliceNode: Any, _event: Any) -> None:
         if not slicer.mrmlScene.IsBatchProcessing() and self._layout.sliceWidget(sliceNode.GetLayoutName()):
@@ -74,41 +75,31 @@ class SliceAnnotations(slicer.util.VTKObservationMixin):
 
     def _annotate(self, name: str) -> None:
         widget = self._layout.sliceWidget(name)
-        row, lines = self._shownIn(widget)
-        text = "\n".join(lines)
-        actor = self._actorIn(name, widget.sliceView().renderWindow().GetRenderers().GetFirstRenderer())
-        if text != (actor.GetInput() or ""):
-            colour = BY_KEY[row.label].colour if row and row.label != NORMAL.key else (255, 255, 255)
-            actor.GetTextProperty().SetColor(*(0.3 + 0.7 * channel / 255 for channel in colour))
-            actor.SetInput(text)
-            actor.SetVisibility(bool(text))
+        sliceNode = widget.mrmlSliceNode()
+        volume = views.backgroundOf(sliceNode)
+        row, lines = self._shownIn(sliceNode, volume)
+        colour = BY_KEY[row.label].colour if row and row.label != NORMAL.key else WHITE
+        paler = tuple(0.3 + 0.7 * channel / 255 for channel in colour)
+        clear = Clearance.around(self._lungBounds(volume), sliceNode) if lines else None
+        renderer = widget.sliceView().renderWindow().GetRenderers().GetFirstRenderer()
+        if name not in self._captions or self._captions[name].renderer is not renderer:
+            self._captions[name] = Caption(renderer)
+        if self._captions[name].show(lines, paler, clear):
             widget.sliceView().scheduleRender()
 
-    def _shownIn(self, widget: Any) -> tuple[SliceReading | None, list[str]]:
-        volumeId = widget.mrmlSliceCompositeNode().GetBackgroundVolumeID()
-        volume = slicer.mrmlScene.GetNodeByID(volumeId) if volumeId else None
+    def _lungBounds(self, volume: Any) -> np.ndarray:
+        """Those of the whole CT while its lungs are not known."""
+        lungs = self._logic.lungSegmentation(volume)
+        return views.boundsOf(lungs or volume)
+
+    def _shownIn(self, sliceNode: Any, volume: Any) -> tuple[SliceReading | None, list[str]]:
         try:
             figures = self._logic.figures(volume)
         except LungTextureError:
             return None, []
-        height = views.axialHeight(widget.mrmlSliceNode(), volume)
+        height = views.axialHeight(sliceNode, volume)
         if height is None:
             return None, []
         row = figures.slice_at(height) if figures else None
         patterns = _patternLines(row, figures) if row and figures else []
         return row, patterns + _noduleLines(self._logic.nodulesOnSlice(volume, height))
-
-    def _actorIn(self, name: str, renderer: Any) -> Any:
-        if name not in self._actors or self._actors[name][0] is not renderer:
-            actor = vtk.vtkTextActor()
-            actor.GetPositionCoordinate().SetCoordinateSystemToNormalizedViewport()
-            actor.SetPosition(0.5, 0.985)
-            style = actor.GetTextProperty()
-            style.SetFontSize(FONT_SIZE)
-            style.SetJustificationToCentered()
-            style.SetVerticalJustificationToTop()
-            style.SetBackgroundColor(0, 0, 0)
-            style.SetBackgroundOpacity(0.6)
-            renderer.AddViewProp(actor)
-            self._actors[name] = renderer, actor
-        return self._actors[name][1]

@@ -12,7 +12,7 @@ from lungtexture.patterns.classes import TINTED
 from lungtexture.patterns.result import PatternFigures, SliceReading
 from LungTextureCADLib.panel.widgets import pixmapOf
 
-PLOT_HEIGHT = 64
+PLOT_HEIGHT = 56
 TIP = 0.15  # of the largest slice: the tips of the lungs do not set the scale
 LEAST_FULL_SCALE = 20  # per cent, so that a speck does not look like disease
 

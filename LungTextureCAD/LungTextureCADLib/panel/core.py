@@ -13,6 +13,7 @@ from lungtexture.errors import Cancelled, LungTextureError
 from LungTextureCADLib.calls.followUp import Changes
 from LungTextureCADLib.jobs import Deferred, Job
 from LungTextureCADLib.logic import Logic
+from LungTextureCADLib.panel.fitting import Fitter
 from LungTextureCADLib.panel.tasks import Tasks
 
 PROGRESS_STEPS = 1000
@@ -29,6 +30,7 @@ class PanelCore(ABC):
         self.ui = ui
         self.logic = logic
         self.tasks = Tasks(ui)
+        self.fitter = Fitter(ui)
         self.refreshing = False
         self.entered = False
         self.job: Job | None = None

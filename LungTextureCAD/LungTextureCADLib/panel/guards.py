@@ -1,4 +1,4 @@
-"""Two habits of Qt that would harm a reading."""
+"""Filters for the events of the panel's widgets."""
 
 from typing import Any
 
@@ -10,9 +10,13 @@ BOXES = ("QComboBox", "QSpinBox", "QDoubleSpinBox")
 class Guard(qt.QObject):
     def __init__(self, widgets: list[Any]) -> None:
         qt.QObject.__init__(self)
-        self._widgets = widgets
+        self._widgets: list[Any] = []
         for widget in widgets:
-            widget.installEventFilter(self)
+            self.watch(widget)
+
+    def watch(self, widget: Any) -> None:
+        self._widgets.append(widget)
+        widget.installEventFilter(self)
 
     def close(self) -> None:
         for widget in self._widgets:
@@ -30,13 +34,3 @@ class WheelGuard(Guard):
             return False
         event.ignore()
         return True
-
-
-class HeightGuard(Guard):
-    """Gives a form the height of its wrapped text. Slicer keeps a stale one for a module that is entered again."""
-
-    def eventFilter(self, form: Any, event: Any) -> bool:
-        if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
-            layout = form.layout()
-            form.minimumHeight = max(layout.totalHeightForWidth(form.width), layout.totalMinimumSize().height())
-        return False

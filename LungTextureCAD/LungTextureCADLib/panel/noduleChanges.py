@@ -12,7 +12,6 @@ from LungTextureCADLib.panel.corrections import changeAnswers
 from LungTextureCADLib.panel.section import Section
 from LungTextureCADLib.panel.widgets import Pictures, fillTable, showAnswer, showChoices, showSelected, showText
 
-VISIBLE_ROWS = 5
 AUTOMATIC, NO_MATCH = "automatic", ""
 
 
@@ -44,7 +43,8 @@ class NoduleChangeSection(Section):
         self._rows = changes.nodules
         index = self._selectedIndex()
         cells = list(map(change_wording.change_cells, self._rows))
-        fillTable(ui.changeTable, change_wording.change_headings(), cells, stretched=1, most=VISIBLE_ROWS)
+        most = self.panel.fitter.mostRows(ui.changeTable)
+        fillTable(ui.changeTable, change_wording.change_headings(), cells, stretched=1, most=most)
         showSelected(ui.changeTable, index)
         ui.changeTable.visible = bool(self._rows)
         ui.changeDetails.visible = index is not None

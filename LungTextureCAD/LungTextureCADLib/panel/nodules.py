@@ -16,9 +16,6 @@ from LungTextureCADLib.panel.widgets import Pictures, fillTable, showSelected, s
 from LungTextureCADLib.scene.noduleRecords import Nodule
 from LungTextureCADLib.scene.proposals import Proposal
 
-VISIBLE_ROWS = 5
-VISIBLE_ROWS_OVER_A_FORM = 3
-
 
 class NoduleSection(Section):
     def setUp(self) -> None:
@@ -48,7 +45,7 @@ class NoduleSection(Section):
         showText(ui.noduleHint, self._hint(bool(listed)))
         ui.noduleResults.visible = bool(volume)
         ui.noduleTable.visible = ui.noduleButtons.visible = bool(listed)
-        self._showTable(listed, locations, VISIBLE_ROWS_OVER_A_FORM if formOpen else VISIBLE_ROWS)
+        self._showTable(listed, locations)
         showSelected(ui.noduleTable, self._names.index(selected.name) if selected else None)
         self._showButtons(selected, bool(unread))
         if selected and not selected.outdated:
@@ -67,10 +64,11 @@ class NoduleSection(Section):
         state, *limits = self.logic.searchNotes(volume)
         return joined(["" if self.logic.proposals(volume) else state, *limits, howTo])
 
-    def _showTable(self, listed: list[Nodule | Proposal], locations: dict[str, Location], most: int) -> None:
+    def _showTable(self, listed: list[Nodule | Proposal], locations: dict[str, Location]) -> None:
         suggestions = self.logic.suggestions(self.volume) if listed else {}
         self._names = [each.name for each in listed]
         rows = [_row(each, locations[each.name], suggestions.get(each.name)) for each in listed]
+        most = self.panel.fitter.mostRows(self.ui.noduleTable)
         fillTable(self.ui.noduleTable, ["", _("Type"), _("mm"), _("Lobe"), _("Status")], rows, stretched=1, most=most)
 
     def _showButtons(self, selected: Nodule | Proposal | None, anyUnread: bool) -> None:

@@ -12,7 +12,7 @@ from LungTextureCADLib.panel.cohort import CohortSection
 from LungTextureCADLib.panel.core import PanelCore
 from LungTextureCADLib.panel.corrections import CorrectionSection
 from LungTextureCADLib.panel.export import ExportSection
-from LungTextureCADLib.panel.guards import HeightGuard, WheelGuard
+from LungTextureCADLib.panel.guards import WheelGuard
 from LungTextureCADLib.panel.keys import Keys
 from LungTextureCADLib.panel.marks import ScanMarkSection
 from LungTextureCADLib.panel.noduleChanges import NoduleChangeSection
@@ -64,7 +64,7 @@ class Panel(PanelCore):
         self._workspace.failed.listeners.append(self.showError)
         while self._workspace.unheard:
             self.showError(self._workspace.unheard.pop(0))
-        self._guards = WheelGuard(ui), HeightGuard([ui.taskFrame.parent()])
+        self._guards = WheelGuard(ui), self.fitter
         self._keys = Keys(self._keyActions(), REPEATING_KEYS)
         self.tasks.bar.connect("currentChanged(int)", self._onTurned)
         self.refresh()

@@ -6,6 +6,7 @@ from slicer.i18n import tr as _
 from lungtexture.anatomy.regions import BY_LOBE, DIVISIONS, WHOLE
 from lungtexture.export import wording
 from lungtexture.export.cautions import lobe_cautions, pattern_cautions
+from lungtexture.export.prose import joined, sentence
 from lungtexture.i18n import translated
 from lungtexture.patterns.classes import BY_KEY, LISTED, NORMAL, PATTERNS
 from lungtexture.patterns.result import PatternFigures, SliceReading
@@ -103,7 +104,7 @@ class PatternSection(Section):
             remarks = lobe_cautions(figures) if figures.lobes else [_("Analyze the CT again to find its lobes.")]
         edited = _("The map has been edited.") if figures.edited else ""
         footnote = wording.simulation_footnote(figures.model)
-        showText(self.ui.densityLabel, footnote, *remarks, *pattern_cautions(figures), edited)
+        showText(self.ui.densityLabel, joined([sentence(footnote), edited, *pattern_cautions(figures), *remarks]))
 
     def _onPatternChecked(self) -> None:
         for row, pattern in enumerate(LISTED):

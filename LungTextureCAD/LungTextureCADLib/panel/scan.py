@@ -8,6 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError
+from lungtexture.export.prose import joined
 from LungTextureCADLib import samples
 from LungTextureCADLib.jobs import Deferred, Job
 from LungTextureCADLib.logic import SeveralSeries
@@ -54,7 +55,7 @@ class ScanSection(Section):
         refusal = panel.noVolume if ui.ctSelector.currentNode() else None
         quality = self.logic.qualityLine(volume) if volume else ""
         notes = self.logic.readingNotes(volume) if volume else ()
-        showText(ui.scanLabel, refusal or "", quality, *(note for note in notes if note not in quality))
+        showText(ui.scanLabel, refusal or "", joined([quality, *(note for note in notes if note not in quality)]))
 
     def _followViews(self) -> None:
         """The panel describes the CT on screen: when the views turn to another volume, so does the selector."""

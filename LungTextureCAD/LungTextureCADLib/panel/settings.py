@@ -8,8 +8,6 @@ import slicer
 from slicer.i18n import tr as _
 
 from lungtexture.errors import LungTextureError
-from lungtexture.export.wording import DISCLAIMER
-from lungtexture.i18n import translated
 from lungtexture.models.manifest import PAPER
 from lungtexture.models.tasks import TASKS
 from LungTextureCADLib import installer
@@ -30,7 +28,7 @@ class SettingsSection(Section):
         self.onClick(ui.modelButton, self._onChooseModel)
         self.onClick(ui.paperButton, self._onPaper)
         self.onClick(ui.bundledButton, self._onBundled)
-        ui.disclaimerLabel.text = translated(DISCLAIMER)
+        ui.disclaimerLabel.text = _("Research software, not a medical device. Check every result.")
         self._torchReady = installer.torchIsReady()
         self._toRestore = _savedModels()
         if slicer.util.settingsValue(FORCE_CPU, False, converter=slicer.util.toBool):

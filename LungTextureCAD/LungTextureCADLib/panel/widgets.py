@@ -10,6 +10,8 @@ from PIL import Image
 
 from LungTextureCADLib.jobs import Job
 
+ROW_PADDING = 3
+
 
 def showText(label: Any, *lines: str) -> None:
     """A label takes no room while it has nothing to say."""
@@ -52,15 +54,29 @@ def fillTable(table: Any, headers: Sequence[str], rows: Sequence[Sequence[str]],
                 table.setItem(row, column, item)
             table.item(row, column).setText(text)
     header = table.horizontalHeader()
-    rowHeight = qt.QFontMetrics(table.font).height() + 6
-    header.setMinimumSectionSize(rowHeight)
+    height = rowHeight(table)
+    header.setMinimumSectionSize(height)
     for column in range(len(headers)):
         header.setSectionResizeMode(
             column, qt.QHeaderView.Stretch if column == stretched else qt.QHeaderView.ResizeToContents
         )
-    table.verticalHeader().setMinimumSectionSize(rowHeight)
-    table.verticalHeader().setDefaultSectionSize(rowHeight)
-    table.setFixedHeight(header.sizeHint.height() + rowHeight * min(len(rows), most) + 2 * table.frameWidth)
+    table.verticalHeader().setMinimumSectionSize(height)
+    table.verticalHeader().setDefaultSectionSize(height)
+    showRows(table, most)
+
+
+def rowHeight(table: Any) -> int:
+    return int(qt.QFontMetrics(table.font).height()) + ROW_PADDING
+
+
+def showRows(table: Any, most: int) -> None:
+    """The selected row stays in sight."""
+    rows = rowHeight(table) * min(table.rowCount, most)
+    height = table.horizontalHeader().sizeHint.height() + rows + 2 * table.frameWidth
+    if height != table.maximumHeight:
+        table.setFixedHeight(height)
+        for item in table.selectedItems()[:1]:
+            table.scrollToItem(item)
 
 
 def pixmapOf(pixels: np.ndarray) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lungtexture.nodules.result import REJECTED, NoduleFindings
+from lungtexture.nodules.result import REJECTED
 from LungTextureCADLib.scene import markups
 from LungTextureCADLib.scene.nodes import ReadingNodes
 from LungTextureCADLib.scene.noduleRecords import Nodule
@@ -52,7 +52,7 @@ class Signs:
             points.GetDisplayNode().SetPointLabelsVisibility(False)
         node.RemoveAllControlPoints()
         for each in listed:
-            index = node.AddControlPointWorld(flipped(_beside(each.findings)).tolist(), _label(each))
+            index = node.AddControlPointWorld(flipped(_beside(each)).tolist(), _label(each))
             node.SetNthControlPointSelected(index, isinstance(each, Nodule))
 
     def _drawProposals(self, unread: Sequence[Proposal]) -> None:
@@ -77,9 +77,12 @@ class Signs:
         box.SetSize([findings.cube_mm] * 3)
 
 
-def _beside(findings: NoduleFindings) -> np.ndarray:
+def _beside(listed: Nodule | Proposal) -> np.ndarray:
     """Clear of the nodule towards the patient's left, where text runs, in the axial and coronal plane of its point."""
+    findings = listed.findings
     radiusMm = findings.sizes.long_axis_mm / 2 if findings.sizes else 0
+    if isinstance(listed, Proposal):
+        radiusMm = max(radiusMm, markups.SIGHT_MM / 2)
     return np.array([findings.centre[0] + radiusMm + LABEL_GAP_MM, *findings.point[1:]])
 
 
