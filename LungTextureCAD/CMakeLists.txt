@@ -313,6 +313,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/scan/reading.py
   lungtexture/scan/scan.py
   lungtexture/scan/sources.py
+  lungtexture/scan/sparse.py
   lungtexture/scan/stacking.py
   lungtexture/scan/table.py
   lungtexture/scan/volume_files.py

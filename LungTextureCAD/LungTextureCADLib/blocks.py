@@ -8,6 +8,7 @@ import numpy as np
 
 from lungtexture.scan.crops import Box, bounding_box
 from lungtexture.scan.scan import Identifiers, Scan, ScanInfo, ScanOrigin
+from lungtexture.scan.sparse import blank_map
 
 SLAB_BYTES = 33 << 20  # large enough for the allocator to give it back at once
 
@@ -154,7 +155,7 @@ def onGrid(drawn: Drawn, shape: Sequence[int]) -> np.ndarray:
     """As one map on a whole grid."""
     if not isinstance(drawn, Runs):
         return flatten(drawn, wholeBox(shape)).voxels
-    voxels = np.zeros(shape, np.uint8)
+    voxels = blank_map(shape)
     drawn.fill(voxels[drawn.box])
     return voxels
 

@@ -32,6 +32,7 @@ class PatternSection(Section):
         self.on(ui.patternTable, "cellChanged(int,int)", self._onPatternChecked)
         self.onClick(ui.nextAbnormalButton, lambda: logic.jumpToAbnormalSlice(self.volume))
         self.onClick(ui.previousAbnormalButton, lambda: logic.jumpToAbnormalSlice(self.volume, towardsBase=False))
+        self._shown: tuple[PatternFigures, int, int] | None = None
 
     def refresh(self) -> None:
         ui = self.ui
@@ -48,9 +49,8 @@ class PatternSection(Section):
         self.disable(hint or unremarkable, ui.nextAbnormalButton, ui.previousAbnormalButton)
         self.chart.setFigures(figures)
         if figures:
-            self._showTable(figures)
+            self._showFigures(figures)
             self._showLegend()
-            self._showRemarks(figures)
             self.showSlice()
 
     def showSlice(self) -> None:
@@ -66,6 +66,13 @@ class PatternSection(Section):
         if self.logic.proposals(self.volume) or any(row.label != NORMAL.key for row in figures.slices):
             return True
         return any(nodule.findings.is_finding for nodule in self.logic.nodules(self.volume))
+
+    def _showFigures(self, figures: PatternFigures) -> None:
+        subject = figures, self.ui.regionBox.currentIndex, self.ui.unitBox.currentIndex
+        if subject != self._shown:
+            self._shown = subject
+            self._showTable(figures)
+            self._showRemarks(figures)
 
     def _showTable(self, figures: PatternFigures) -> None:
         division = OFFERED_DIVISIONS[self.ui.regionBox.currentIndex]

@@ -11,7 +11,7 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from lungtexture.i18n import translated
-from lungtexture.measurement.corrections import NODULE_RIM_MM, without_nodules
+from lungtexture.measurement.corrections import NODULE_RIM_MM, clear_nodules
 from lungtexture.patterns.classes import CONSOLIDATION, NORMAL
 from lungtexture.scan.crops import crop_around
 from lungtexture.scan.scan import Scan
@@ -27,7 +27,8 @@ def zoneOf(mask: Scan, scan: Scan) -> Block:
     half = (np.array(mask.voxels.shape[::-1]) - 1) / 2
     near = crop_around(scan, mask.to_world(half), np.abs(mask.affine[:3, :3]) @ half + 2 * NODULE_RIM_MM)
     tinted = np.full(near.voxels.shape, CONSOLIDATION.value, np.uint8)
-    return Block(without_nodules(near, tinted, [mask]) == NORMAL.value, startOf(near, scan))
+    clear_nodules(near, tinted, [mask])
+    return Block(tinted == NORMAL.value, startOf(near, scan))
 
 
 def canCover(node: Any, frame: Frame) -> bool:

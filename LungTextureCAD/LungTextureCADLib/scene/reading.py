@@ -186,16 +186,17 @@ class SceneReading:
 
     def _onNodulesChanged(self, outlinesToo: bool) -> None:
         if outlinesToo:
-            self._tintIsStale = True
-            self._updateTint()
+            self._tintIsStale = True  # It follows with the figures, so that class and outline wait for neither.
             self.remeasureSoon()
         self.showMarks()
 
-    def _updateTint(self) -> None:
+    def _updateTint(self) -> Steps[None]:
         """Not after a stroke of the brush: a change of ours on top of it would be all that Undo takes back."""
-        if self._tintIsStale and (frame := self.ct.readyFrame):
+        if self.patterns.figures and self._tintIsStale:
+            frame = yield from self.ct.frame()
             self._tintIsStale = False
-            self.patterns.hideUnderNodules(frame)
+            with views.renderingOnce():
+                self.patterns.hideUnderNodules(frame)
 
     def _afterFollowingCt(self, steps: Steps[Any]) -> Steps[Any]:
         self._followCt()
@@ -206,12 +207,11 @@ class SceneReading:
     def _settle(self) -> Steps[None]:
         yield self.settleNodules()
         yield from self.patterns.complete()
-        if self.patterns.figures and self._tintIsStale:
-            yield from self.ct.frame()
-            self._updateTint()
+        yield from self._updateTint()
         while self.patterns.needsMeasuring:
             yield from self.patterns.remeasure()
             yield self.settleNodules()
+            yield from self._updateTint()
 
     def _followCtAndPoints(self) -> Steps[None]:
         self.patterns.forgetIfDeleted()

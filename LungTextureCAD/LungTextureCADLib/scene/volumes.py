@@ -123,8 +123,9 @@ class Ct:
 
     def key(self) -> Hashable:
         """Changes whenever the scan may have."""
-        place = np.array(self.pose().landmarks).tobytes(), self.volume.GetTransformNodeID()
-        return self.voxelsKey, place, self.origin.instances
+        parent = self.parentMatrix()
+        place = np.array(self.pose().landmarks if parent is None else [parent, self._ownMatrix()])
+        return self.voxelsKey, place.tobytes(), self.volume.GetTransformNodeID(), self.origin.instances
 
     def pose(self) -> Pose:
         scan = self._localScan()

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from lungtexture.measurement.corrections import with_edits
 from lungtexture.patterns.classes import HONEYCOMBING
 from lungtexture.patterns.overlay import split
@@ -9,7 +11,7 @@ from lungtexture.patterns.result import PatternResult
 from lungtexture.reading import Reading
 from lungtexture.scan.hounsfield import as_hounsfield, checked_scan
 from lungtexture.scan.scan import Scan
-from LungTextureCADLib.blocks import Runs, onGrid
+from LungTextureCADLib.blocks import Drawn, Runs, onGrid
 from LungTextureCADLib.state import Maps, SceneState
 from LungTextureCADLib.worker.orders import HeldScan
 
@@ -65,17 +67,22 @@ def _mapped(scan: Scan, maps: Maps) -> PatternResult:
     overlay = onGrid(maps.patterns, shape)
     lungs = onGrid(maps.lungs, shape)
     lobes = onGrid(maps.lobes, shape) if maps.modelLobes else None
-    maps.patterns = maps.lungs = maps.lobes = []  # The request outlives its use, and measuring needs the memory.
     figures = maps.figures
     # After an edit, the lungs and the lobes have to follow it.
     stale = not maps.measured or figures.edited or bool(figures.lobes and figures.lobes.edited)
-    edited = stale and (Runs.of(overlay).fingerprint, Runs.of(lungs).fingerprint) != maps.modelFingerprints
+    edited = stale and (_printOf(maps.patterns, overlay), _printOf(maps.lungs, lungs)) != maps.modelFingerprints
     editedLobes = None
-    if stale and maps.modelLobes and lobes is not None and Runs.of(lobes).fingerprint != maps.modelLobes.fingerprint:
+    if stale and maps.modelLobes and lobes is not None and _printOf(maps.lobes, lobes) != maps.modelLobes.fingerprint:
         editedLobes = lobes
+    maps.patterns = maps.lungs = maps.lobes = []  # The request outlives its use, and measuring needs the memory.
     figures = replace(figures, edited=edited, lobes=maps.modelLobes.findings if maps.modelLobes else None)
     patterns, honeycombing = split(overlay, HONEYCOMBING.key in figures.assessed)
     result = PatternResult(patterns, lungs, figures, honeycombing, stale, lobes)
     if edited:
         return with_edits(scan, replace(result, lungs=onGrid(maps.modelLungs, shape)), lungs=lungs, lobes=editedLobes)
     return result if editedLobes is None else with_edits(scan, result, lobes=editedLobes)
+
+
+def _printOf(drawn: Drawn, voxels: np.ndarray) -> int:
+    """The fingerprint of a map that is given in both forms."""
+    return (drawn if isinstance(drawn, Runs) else Runs.of(voxels)).fingerprint

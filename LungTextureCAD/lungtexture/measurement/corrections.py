@@ -18,6 +18,7 @@ from lungtexture.patterns.overlay import joined, split, within_fibrosis
 from lungtexture.patterns.result import PatternResult, SliceReading
 from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
+from lungtexture.scan.sparse import copied_map
 
 NODULE_RIM_MM = 3.0
 """The pattern map is coarser than a nodule's outline, so this rim around the nodule is cleared with it."""
@@ -53,7 +54,7 @@ def with_edits(
     if lobes is not None and (lobes.shape != scan.voxels.shape or lobes.min() < 0 or lobes.max() > len(LOBES)):
         sentence = _("The lobe map must be on the CT's grid, with values from 0 to {highest}.")
         raise LungTextureError(sentence.format(highest=len(LOBES)))
-    overlay = np.array(joined(patterns, honeycombing))
+    overlay = copied_map(joined(patterns, honeycombing))
     lungs = np.array(result.lungs if lungs is None else lungs, np.uint8)
     join_nearest(lungs, (overlay > 0) & (result.lungs == 0), scan.spacing[::-1])
     for plane, sides in zip(overlay, lungs, strict=True):
@@ -81,20 +82,22 @@ def remeasure(scan: Scan, result: PatternResult, nodules: Sequence[Scan] = ()) -
 
     The model's own slice labels and the reader's overrides are kept.
     """
-    patterns = result.patterns
-    honeycombing = result.honeycombing
+    cleared = result.overlay()
     if nodules:
-        patterns = without_nodules(scan, patterns, nodules)
-        honeycombing = within_fibrosis(honeycombing, patterns)
+        cleared = copied_map(cleared) if cleared is result.patterns else cleared
+        clear_nodules(scan, cleared, nodules)
     figures = old = result.figures
     view = axial_view(scan)
-    overlay = view.project(joined(patterns, honeycombing))
+    overlay = view.project(cleared)
     if old.has_volumes:
         new = measure_maps(view.scan, overlay, view.project(result.lungs), Conditions.of(old))
         slices = tuple(_keeping_history(row, old.slice_at(row.s_mm)) for row in new.slices)
         figures = replace(new, slices=slices, edited=old.edited)
     lobes = None if result.lobes is None else view.project(result.lobes)
     figures = with_lobe_figures(figures, view.scan, overlay, lobes, old.lobes)
+    patterns, honeycombing = result.patterns, result.honeycombing
+    if nodules:
+        patterns, honeycombing = split(cleared, assessed=honeycombing is not None)
     return PatternResult(patterns, result.lungs, figures, honeycombing, lobes=result.lobes)
 
 
@@ -120,9 +123,8 @@ def _with_fitted_lobes(scan: Scan, result: PatternResult, edited: np.ndarray | N
     return replace(result, lobes=lobes, figures=replace(result.figures, lobes=findings))
 
 
-def without_nodules(scan: Scan, patterns: np.ndarray, nodules: Iterable[Scan]) -> np.ndarray:
-    """A copy of the map in which each nodule's mask and rim are normal lung."""
-    cleared = patterns.copy()
+def clear_nodules(scan: Scan, patterns: np.ndarray, nodules: Iterable[Scan]) -> None:
+    """Make each nodule's mask and rim normal lung."""
     reach = np.ceil(NODULE_RIM_MM / scan.spacing).astype(int)
     for mask in nodules:
         indices = np.rint(scan.to_index(mask.to_world(np.argwhere(mask.voxels)[:, ::-1]))).astype(int)
@@ -130,12 +132,11 @@ def without_nodules(scan: Scan, patterns: np.ndarray, nodules: Iterable[Scan]) -
         if not len(indices):
             continue
         low = np.maximum(indices.min(0) - reach, 0)
-        part = cleared[tuple(map(slice, low[::-1], (indices.max(0) + reach + 1)[::-1]))]
+        part = patterns[tuple(map(slice, low[::-1], (indices.max(0) + reach + 1)[::-1]))]
         outside = np.ones(part.shape, bool)
         outside[tuple((indices - low).T[::-1])] = False
         near = ndimage.distance_transform_edt(outside, scan.spacing[::-1]) <= NODULE_RIM_MM
         part[near & (part > 0)] = NORMAL.value
-    return cleared
 
 
 def _keeping_history(row: SliceReading, before: SliceReading | None) -> SliceReading:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING
+from lungtexture.scan.sparse import blank_map, copied_map
 
 
 def joined(patterns: np.ndarray, honeycombing: np.ndarray | None) -> np.ndarray:
     """The pattern map with HONEYCOMBING.value where there is honeycombing. Without any it is no copy."""
     if honeycombing is None or not honeycombing.any():
         return patterns
-    overlay = patterns.copy()
+    overlay = copied_map(patterns)
     for plane, marks in zip(overlay, honeycombing, strict=True):
         plane[marks > 0] = HONEYCOMBING.value
     return overlay
@@ -17,7 +18,7 @@ def joined(patterns: np.ndarray, honeycombing: np.ndarray | None) -> np.ndarray:
 
 def split(overlay: np.ndarray, assessed: bool) -> tuple[np.ndarray, np.ndarray | None]:
     """The map of six patterns, made in place, and that of honeycombing: None if it is neither assessed nor painted."""
-    honeycombing = np.zeros(overlay.shape, np.uint8)
+    honeycombing = blank_map(overlay.shape)
     for plane, marks in zip(overlay, honeycombing, strict=True):
         found = plane == HONEYCOMBING.value
         marks[found] = 1

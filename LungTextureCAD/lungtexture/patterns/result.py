@@ -1,5 +1,6 @@
 """What the pattern analysis returns. A volume or share of None means that it was not assessed."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -151,7 +152,8 @@ class PatternFigures:
             low, high = self.interval(row)
             return max(low - s_mm, s_mm - high)
 
-        nearest = min(self.slices, key=beyond, default=None)
+        below = bisect_left(self.slices, -s_mm, key=lambda row: -row.s_mm)
+        nearest = min(self.slices[max(below - 1, 0) : below + 1], key=beyond, default=None)
         return nearest if nearest and beyond(nearest) <= _HEIGHT_SLACK_MM else None
 
 
