@@ -72,6 +72,7 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCADLib/scene/patterns.py
   LungTextureCADLib/scene/picking.py
   LungTextureCADLib/scene/places.py
+  LungTextureCADLib/scene/pointReader.py
   LungTextureCADLib/scene/pose.py
   LungTextureCADLib/scene/preferences.py
   LungTextureCADLib/scene/preview.py

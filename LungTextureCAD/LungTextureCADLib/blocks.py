@@ -63,6 +63,14 @@ class Runs:
         table[list(changes)] = list(changes.values())
         return Runs(self.box, [(table[values], lengths) for values, lengths in self.slices])
 
+    def only(self, value: int) -> "Runs":
+        """The map of one value, cut to that."""
+        voxels = blank_map([side.stop - side.start for side in self.box])
+        for plane, (values, lengths) in zip(voxels, self.slices, strict=True):
+            if value in values:
+                plane[(values == value).repeat(lengths).reshape(plane.shape)] = value
+        return Runs.of(voxels, [side.start for side in self.box])
+
     def fill(self, voxels: np.ndarray) -> None:
         """Write the map into an array of the shape of its box."""
         for plane, (values, lengths) in zip(voxels, self.slices, strict=True):

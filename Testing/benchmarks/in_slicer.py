@@ -14,6 +14,8 @@ from benchmarks.meters import peak_gb, seconds, stage
 
 STAGES = ("patterns", "lobes", "search")
 CLICKS = 5
+REST_S = 0.15
+"""From the mouse's last move until its button comes up."""
 SCROLLED_SLICES = 20
 
 
@@ -156,11 +158,18 @@ def _median_mark(user, volume, prepare, mark):
 
 
 def _mark_in_panel(figures, user, volume, nodule):
-    logic = user.widget.logic
+    logic, mouse = user.widget.logic, []
 
     def click():
         logic.nodulePoints(volume).AddControlPointWorld(_ras(nodule))
         logic.setPlacingNodule(volume, False)
+
+    def aim():
+        logic.setPlacingNodule(volume, True)
+        mouse.append(user.hover("Red", _ras(nodule)))
+        mouse[-1].LeftButtonPressEvent()
+        released = time.perf_counter() + REST_S
+        user.wait_until(lambda: time.perf_counter() > released)
 
     if figures["proposals"]:
         select = partial(logic.selectNextProposal, volume)
@@ -168,6 +177,7 @@ def _mark_in_panel(figures, user, volume, nodule):
     if nodule:
         with _longest_stall(figures, "stall in click"):
             figures["click"] = _median_mark(user, volume, partial(logic.setPlacingNodule, volume, True), click)
+        figures["click after a rest"] = _median_mark(user, volume, aim, lambda: mouse[-1].LeftButtonReleaseEvent())
 
 
 def _compare_in_panel(figures, user, volume, path):

@@ -5,7 +5,8 @@ import operator
 from benchmarks.inputs import MAIN, TENFOLD
 
 STAGES = ("start", "read", "patterns", "lobes", "search", "whole reading", "cold run", "export", "DICOM export")
-STAGES += ("click", "accept", "comparison", "peak GB", "peak GB with a prior", "idle host GB", "proposals")
+STAGES += ("click", "click after a rest", "accept", "comparison")
+STAGES += ("peak GB", "peak GB with a prior", "idle host GB", "proposals")
 STALLS = ("stall in run", "stall in click", "stall in scroll")
 INSTANT_SLICES = 1 / 6
 """Of the time that lungmask's network takes for one."""
@@ -51,7 +52,7 @@ def _against_baselines(main, baselines, slices):
         cold = main["command line"]["cold run"]
         yield "cold command line, times as fast as lungmask's network", lungmask / cold, ">=", 25
     for route, figures in main.items():
-        for name in ("click", "accept", *STALLS):
+        for name in ("click", "click after a rest", "accept", *STALLS):
             if name in figures:
                 yield (
                     f"{route}: {name}, in lungmask slices",

@@ -93,12 +93,19 @@ class User:
     def click(self, view, ras):
         self.drag(view, ras, ras)
 
-    def drag(self, view, start, end):
-        end_xy, start_xy = self.look_at(view, end), self.look_at(view, start)
+    def hover(self, view, ras):
+        """Move the mouse to a point, and return the view's interactor."""
+        xy = self.look_at(view, ras)
         self.pixels(view)
         interactor = _slice_widget(view).interactorStyle().GetInteractor()
-        interactor.SetEventPosition(*start_xy)
+        interactor.SetEventPosition(*xy)
         interactor.MouseMoveEvent()
+        return interactor
+
+    def drag(self, view, start, end):
+        end_xy = self.look_at(view, end)
+        interactor = self.hover(view, start)
+        start_xy = interactor.GetEventPosition()
         interactor.LeftButtonPressEvent()
         if end_xy != start_xy:
             for xy in np.linspace(start_xy, end_xy, 5).round().astype(int).tolist():

@@ -1,12 +1,14 @@
 """From a click in a slice view to type, size and guideline, with no analysis of the lungs before it."""
 
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
 import slicer
 
 from lungtexture.scan.scan import Scan
+from LungTextureCADLib.worker import services
 from module.radiologist import CHEST_WALL, NON_SOLID, PART_SOLID, SOLID, node_ids, reopen
 
 ASIDE = np.array([3.0, 0, 0])
@@ -14,6 +16,21 @@ ASIDE = np.array([3.0, 0, 0])
 
 def types(reader):
     return [row[1].removesuffix(" ?") for row in reader.table("noduleTable")]
+
+
+@pytest.mark.parametrize(("clicked", "kind", "readings"), [(SOLID, "solid", 1), (NON_SOLID, "non-solid", 2)])
+def test_a_reading_starts_while_the_mouse_rests_and_serves_only_there(reader, host, clicked, kind, readings):
+    runner = reader.logic.runner
+    reader.logic.prepare(reader.ct)
+    with mock.patch.object(runner, "submit", wraps=runner.submit) as submit:
+        host.press(reader.ui.markButton)
+        host.hover("Red", SOLID)
+        host.wait_until(lambda: submit.called, seconds=60)
+        assert not reader.findings
+        host.click("Red", clicked)
+        reader.catch_up()
+    assert types(reader) == [kind]
+    assert [call.args[0].service for call in submit.call_args_list].count(services.readNodule) == readings
 
 
 def test_a_click_in_any_view_gives_type_size_box_planes_and_outline(reader, host):

@@ -8,7 +8,7 @@ import slicer
 
 from lungtexture.errors import LungTextureError
 from lungtexture.scan.scan import Scan
-from LungTextureCADLib.blocks import Block, Layer, Runs, flatten, rightHanded, wholeBox
+from LungTextureCADLib.blocks import Block, Layer, Runs, flatten, onGrid, rightHanded, wholeBox
 from LungTextureCADLib.worker import protocol, services
 from LungTextureCADLib.worker.client import WorkerProcess
 
@@ -24,6 +24,13 @@ def test_messages_survive_being_cut_anywhere(seed):
     received = [message for start, stop in pairwise(cuts) for message in decoder.feed(stream[start:stop])]
     for array, message in zip(sent, received, strict=True):
         assert np.array_equal(message.scan.voxels, array) and message.scan.voxels.flags.writeable
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_value_of_a_map_keeps_its_place(seed):
+    labels = np.random.default_rng(seed).integers(0, 150, (6, 7, 8), np.uint8)
+    labels[0] = 0
+    assert np.array_equal(onGrid(Runs.of(labels).only(7), labels.shape), labels * (labels == 7))
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
+import slicer
 from slicer.i18n import tr as _
 
 from lungtexture.export.codes import ABNORMAL, NODULE
@@ -51,13 +52,11 @@ class Markers:
 
     def positions(self) -> dict[str, np.ndarray]:
         """The world LPS of each placed point, by its ID. The one that follows the mouse is not placed yet."""
-        node = self._nodes.get(POINTS)
-        indices = range(node.GetNumberOfControlPoints() if node else 0)
-        return {
-            node.GetNthControlPointID(index): flipped(tuple(node.GetNthControlPointPositionWorld(index)))
-            for index in indices
-            if node.GetNthControlPointPositionStatus(index) == node.PositionDefined
-        }
+        return self._positions(slicer.vtkMRMLMarkupsNode.PositionDefined)
+
+    def hovered(self) -> np.ndarray | None:
+        """The world LPS of the point that follows the mouse."""
+        return next(iter(self._positions(slicer.vtkMRMLMarkupsNode.PositionPreview).values()), None)
 
     def outlinedNumbers(self) -> dict[str, int]:
         """By point ID, the number in each label that names an outline."""
@@ -161,6 +160,15 @@ class Markers:
             markups.startPlacing(self.pointsNode())
         elif self.placing:
             markups.stopPlacing()
+
+    def _positions(self, status: int) -> dict[str, np.ndarray]:
+        node = self._nodes.get(POINTS)
+        indices = range(node.GetNumberOfControlPoints() if node else 0)
+        return {
+            node.GetNthControlPointID(index): flipped(tuple(node.GetNthControlPointPositionWorld(index)))
+            for index in indices
+            if node.GetNthControlPointPositionStatus(index) == status
+        }
 
     def _find(self, pointId: str) -> tuple[Any, int]:
         node = self._nodes.get(POINTS)

@@ -17,6 +17,7 @@ from LungTextureCADLib.scene import views
 from LungTextureCADLib.scene.markers import Markers
 from LungTextureCADLib.scene.nodes import ReadingNodes
 from LungTextureCADLib.scene.noduleRecords import Nodule, NoduleRecord, fingerprint, isForced, sameMask, samePlace
+from LungTextureCADLib.scene.pointReader import PointReader
 from LungTextureCADLib.scene.shelf import Shelved, asPoint, contains, hasReadersWork, movedBy
 from LungTextureCADLib.scene.volumes import Ct, Frame, flipped
 from LungTextureCADLib.worker import services
@@ -35,6 +36,7 @@ class Nodules:
         self._changed = changed
         self._onError = onError
         self.markers = Markers(nodes, ct.volume)
+        self.reader = PointReader(ct, runner, self.markers.hovered)
         record = nodes.read("nodules", NoduleRecord, NoduleRecord()) or NoduleRecord()
         self._byPoint = {nodule.pointId: nodule for nodule in record.nodules}
         self.selectedKey = record.selected
@@ -70,7 +72,7 @@ class Nodules:
 
     def add(self, point: np.ndarray) -> Steps[Nodule]:
         """Read a point, and only then mark it. A nodule that is marked already is returned as it is."""
-        frame, result = yield from self._read(point, force=False)
+        frame, result = yield from self.reader.read(point, force=False)
         result, shelved = yield from self._fromShelf(frame, result)
         nodule = self._twin(result.findings) or self._accept(self.markers.addPoint(point), frame, result, shelved)
         self.select(nodule.pointId)
@@ -93,7 +95,7 @@ class Nodules:
         overrides = replace(nodule.findings.overrides, **changes)
         forcing = isForced(replace(findings, overrides=overrides))
         if (forcing and not findings.is_nodule) or (findings.forced and not forcing and not findings.edited):
-            frame, result = yield from self._read(np.array(findings.point), forcing)
+            frame, result = yield from self.reader.read(np.array(findings.point), forcing)
             now = self.named(name)
             overrides = replace(now.findings.overrides, **changes)  # The reader may have said more meanwhile.
             return self._accept(now.pointId, frame, result.in_place_of(now.findings).with_overrides(overrides))
@@ -176,9 +178,9 @@ class Nodules:
     def _adopt(self, pointId: str, number: int, position: np.ndarray) -> Steps[None]:
         """The outline stays as it is, and counts as edited if it is not the model's."""
         try:
-            _frame, result = yield from self._read(position, force=False)
+            _frame, result = yield from self.reader.read(position, force=False)
             if not result.findings.is_nodule:
-                _frame, result = yield from self._read(position, force=True)
+                _frame, result = yield from self.reader.read(position, force=True)
                 result = result.with_overrides(Overrides(forced=True))
         except LungTextureError as error:
             self._failed.add(pointId)
@@ -228,7 +230,7 @@ class Nodules:
             order = services.remeasureNodule(near, NoduleResult(left), shelved.mask.on(frame.scan))
             result = yield from ask(self._runner, order)
         else:
-            _frame, result = yield from self._read(np.array(left.point), isForced(left))
+            _frame, result = yield from self.reader.read(np.array(left.point), isForced(left))
         result = result.in_place_of(left)
         return replace(result, findings=replace(result.findings, point=point)), shelved
 
@@ -240,9 +242,9 @@ class Nodules:
             moved = replace(before, findings=replace(before.findings, point=asPoint(position)))
             if before.findings.edited:
                 return frame, moved
-            frame, result = yield from self._read(position, before.findings.forced)
+            frame, result = yield from self.reader.read(position, before.findings.forced)
             return frame, result.in_place_of(before.findings)
-        frame, result = yield from self._read(position, force=False)
+        frame, result = yield from self.reader.read(position, force=False)
         if before and same_nodule(before.findings, result.findings):
             return frame, replace(before, findings=replace(before.findings, point=asPoint(position)))
         return frame, result
@@ -261,18 +263,10 @@ class Nodules:
             near = neighbourhood(frame.scan, point)
             result = yield from ask(self._runner, services.remeasureNodule(near, NoduleResult(findings), mask))
         else:
-            frame, result = yield from self._read(point, isForced(findings))
+            frame, result = yield from self.reader.read(point, isForced(findings))
         current = self._byPoint.get(nodule.pointId)
         if current and current.findings.point == findings.point and frame.key == self._ct.key():
             self._accept(nodule.pointId, frame, result.in_place_of(current.findings))
-
-    def _read(self, point: np.ndarray, force: bool) -> Steps[tuple[Frame, NoduleResult]]:
-        while True:
-            frame = yield from self._ct.frame()
-            near = neighbourhood(frame.scan, point)
-            result = yield from ask(self._runner, services.readNodule(near, point.tolist(), force))
-            if frame.key == self._ct.key():
-                return frame, result
 
     def _accept(self, pointId: str, frame: Frame, result: NoduleResult, shelved: Shelved | None = None) -> Nodule:
         """Take a result as a point's. Segments are written only if they differ, so that Undo still works on them."""

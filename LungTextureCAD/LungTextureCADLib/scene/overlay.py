@@ -141,5 +141,4 @@ def _setPatternSegments(node: Any, frame: Frame, overlay: Runs) -> None:
         segments.setSegments(node, frame, overlay, PATTERN_KINDS)
         return
     segments.setSegments(node, frame, overlay.relabelled({honeycombing: classes.FIBROSIS.value}), CLASS_KINDS)
-    alone = overlay.relabelled({kind.value: 0 for kind in CLASS_KINDS})
-    segments.setSegments(node, frame, alone, [HONEYCOMBING_KIND])
+    segments.setSegments(node, frame, overlay.only(honeycombing), [HONEYCOMBING_KIND])

@@ -73,7 +73,7 @@ class SceneReading:
         self.places = Places(self.ct, self.nodes, self.patterns)
         self._pointUpdater = Updater(self._followCtAndPoints, 0, onError)
         self._figureUpdater = Updater(self._settle, PATTERN_DELAY_MS, onError)
-        self.nodes.onPointsMoved = self._pointUpdater.request
+        self.nodes.onPointsMoved = self._onPointsMoved
         self.nodes.onOutlinesEdited = self._onOutlinesEdited
         self.nodes.onPatternsEdited = self._onPatternsEdited
         self.nodes.onCtChanged = self._pointUpdater.request
@@ -157,7 +157,7 @@ class SceneReading:
     def close(self) -> None:
         """Stop all work, and leave the nodes as they are."""
         self.nodes.close()
-        for work in (self._pointUpdater, self._figureUpdater, self._tellOfDamage):
+        for work in (self._pointUpdater, self._figureUpdater, self._tellOfDamage, self.nodules.reader):
             work.close()
         for task in list(self._tasks):
             task.cancel()
@@ -174,6 +174,10 @@ class SceneReading:
         damaged = self._damaged
         self._damaged = []
         self.onError(damageError(damaged))
+
+    def _onPointsMoved(self) -> None:
+        self.nodules.reader.onMoved()
+        self._pointUpdater.request()
 
     def _onOutlinesEdited(self) -> None:
         self.nodules.outlinesTouched()
