@@ -100,6 +100,7 @@ set(MODULE_PYTHON_SCRIPTS
   LungTextureCADLib/worker/comparing.py
   LungTextureCADLib/worker/engines.py
   LungTextureCADLib/worker/exporting.py
+  LungTextureCADLib/worker/heap.py
   LungTextureCADLib/worker/launch.py
   LungTextureCADLib/worker/main.py
   LungTextureCADLib/worker/orders.py

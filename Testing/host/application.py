@@ -16,7 +16,7 @@ from host import extensions, modules, mrml, scripted, views, widgets
 from host.signals import Emitter
 
 PANEL_WIDTH, PANEL_HEIGHT = 398, 630
-"""What Slicer leaves a module on a screen of 1920 x 1080, between its help and a Data Probe that lists four segments."""
+"""What Slicer leaves a module on a screen of 1920 x 1080, above a Data Probe that lists four segments."""
 
 
 class qSlicerModuleSelectorToolBar:

@@ -37,8 +37,10 @@ def test_a_marked_nodule_loses_its_tint_until_it_is_rejected_or_removed(analysed
     analysed.catch_up()
     assert drawn(analysed, CONSOLIDATION) == before and not analysed.figures.edited
     logic.rejectNodule(analysed.ct, "N1", False)
+    analysed.catch_up()
     assert drawn(analysed, CONSOLIDATION) == covered
     logic.removeNodule(analysed.ct, "N1")
+    analysed.catch_up()
     assert drawn(analysed, CONSOLIDATION) == before and is_tinted(host.pixel("Red", lesion))
     assert logic.patternSegmentation(analysed.ct).GetSegmentation().GetNumberOfSegments() == 7
 

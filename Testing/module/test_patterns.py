@@ -7,8 +7,8 @@ import slicer
 
 from lungtexture.export.wording import slice_label_text
 from lungtexture.patterns.classes import CONSOLIDATION, EMPHYSEMA, LISTED, NORMAL
-from LungTextureCADLib.scene.terminology import CONTEXT
 from LungTextureCADLib.panel.caption import Caption, Clearance
+from LungTextureCADLib.scene.terminology import CONTEXT
 from module.radiologist import CHEST_WALL, SOLID, inside, is_tinted, node_ids
 
 

@@ -10,6 +10,7 @@ from lungtexture.follow_up.study import Study
 from lungtexture.scan.scan import Scan
 from LungTextureCADLib.blocks import Runs
 from LungTextureCADLib.state import Matched, SceneState
+from LungTextureCADLib.worker.heap import releaseFreePages
 from LungTextureCADLib.worker.orders import Call, HeldScan, Thread, service
 from LungTextureCADLib.worker.readings import cleaned, readingOf
 
@@ -20,6 +21,7 @@ def compare(
 ) -> Matched:
     from lungtexture.follow_up import analysis
 
+    releaseFreePages()
     studies = _forMatching(ct, state), _forMatching(prior, priorState)
     found = analysis.compare(*studies, call.engine().read_nodule, max(days, 0), confirmed, call.progress)
     return Matched(found.comparison.registration, found.comparison.matches, found.carried)

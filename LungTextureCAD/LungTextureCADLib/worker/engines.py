@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from lungtexture.collector import collector_paused
 from lungtexture.models.tasks import TASKS
 from LungTextureCADLib.worker.protocol import EngineSettings, TorchMissing
 
@@ -23,8 +24,9 @@ class Engines:
 
     def get(self, settings: EngineSettings) -> "Engine":
         if self._engine is None or settings != self._settings:
-            _requireTorch()
-            from lungtexture.engine import Engine
+            with collector_paused():
+                _requireTorch()
+                from lungtexture.engine import Engine
 
             models = {TASKS[task].argument: path for task, path in settings.models.items()}
             self._engine = Engine(settings.device, **models)

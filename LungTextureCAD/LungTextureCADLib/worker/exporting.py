@@ -5,6 +5,7 @@ from pathlib import Path
 from lungtexture.anatomy.plausibility import plainly_shows_lungs
 from lungtexture.reading import Reading
 from LungTextureCADLib.state import SceneState
+from LungTextureCADLib.worker.heap import releaseFreePages
 from LungTextureCADLib.worker.orders import Call, HeldScan, Thread, service
 from LungTextureCADLib.worker.readings import checked, readingOf
 
@@ -57,4 +58,5 @@ def _exported(call: Call, ct: HeldScan, prior: HeldScan | None, state: SceneStat
     """A click sees only its neighbourhood, so a scan that was never analysed may yet be no chest."""
     if not state.maps and not plainly_shows_lungs(checked(ct)):
         call.engine().read(checked(ct), patterns=False)
+    releaseFreePages()
     return readingOf(ct, state, prior)
