@@ -15,7 +15,7 @@ import slicer
 from host import extensions, modules, mrml, scripted, views, widgets
 from host.signals import Emitter
 
-PANEL_WIDTH, PANEL_HEIGHT = 398, 630
+PANEL_WIDTH, PANEL_HEIGHT = 462, 630
 """What Slicer leaves a module on a screen of 1920 x 1080, above a Data Probe that lists four segments."""
 
 
@@ -37,6 +37,7 @@ class qSlicerModuleSelectorToolBar:
         if isinstance(module, modules.qSlicerScriptedLoadableModule):
             self._shown = module.widgetRepresentation()
             if not self._panel.widget():
+                self._shown.setSizePolicy(qt.QSizePolicy.Minimum, qt.QSizePolicy.Preferred)
                 self._panel.setWidget(self._shown)
             self._shown._set_entered(True)
 

@@ -13,6 +13,7 @@ from LungTextureCADLib.panel.guards import Guard
 from LungTextureCADLib.panel.widgets import rowHeight, showRows
 
 MOST_ROWS = 6
+LEAST_WIDTH = 407  # to which Slicer adds 55
 ANY_HEIGHT = (1 << 24) - 1  # Qt's QWIDGETSIZE_MAX
 PROBE_SWING = 110
 """The Data Probe grows and shrinks by up to this many pixels as the mouse moves. Folding it frees more."""
@@ -108,6 +109,8 @@ class Fitter(Guard):
 
     def __init__(self, ui: Any) -> None:
         self._form = ui.taskFrame.parent()
+        # Slicer widens its panel for good to whatever a module would like, and a long note would like much.
+        self._form.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
         self._fit = Deferred(self._giveWay)
         self._area: Any = None
         self._room = ANY_HEIGHT
@@ -128,8 +131,9 @@ class Fitter(Guard):
     def eventFilter(self, _widget: Any, event: Any) -> bool:
         if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
             layout = self._form.layout()
-            wrapped = layout.totalHeightForWidth(self._form.width)
-            self._form.minimumHeight = max(wrapped, layout.totalMinimumSize().height())
+            least = layout.totalMinimumSize()
+            self._form.minimumWidth = max(least.width(), LEAST_WIDTH)
+            self._form.minimumHeight = max(layout.totalHeightForWidth(self._form.width), least.height())
             self._fit.request()
         return False
 
