@@ -10,10 +10,10 @@ import numpy as np
 import slicer
 import vtk
 
-FONT_SIZE, SMALL_FONT_SIZE = 16, 12
+FONT_SIZE, SMALL_FONT_SIZE = 16, 13
 MARGIN = 6
 LEAST_COLUMNS = 14  # characters, for text beside the lungs
-BACKGROUND_OPACITY = 0.6
+BACKGROUND_OPACITY = 0.85
 
 
 @dataclass(frozen=True)
