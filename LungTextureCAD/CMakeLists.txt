@@ -225,6 +225,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/follow_up/patterns.py
   lungtexture/follow_up/registering.py
   lungtexture/follow_up/registration.py
+  lungtexture/follow_up/rereading.py
   lungtexture/follow_up/sites.py
   lungtexture/follow_up/study.py
   lungtexture/follow_up/technique.py

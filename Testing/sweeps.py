@@ -1,6 +1,7 @@
 """What the scripts named `*_limits.py` share: trying other values for a module's constants, one at a time."""
 
 from collections import defaultdict
+from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
@@ -14,6 +15,19 @@ def sweep(limits, measures):
         for value in values:
             with patch.object(module, name, value):
                 note(name, value, measures())
+
+
+def sweep_together(title, limits, measures, draws=4):
+    """For many limits that are dear to try. Each draw sets all of them, each to one of its two values at random.
+
+    Every other draw is the opposite of the one before. If the draws agree, none of the limits matters in that range.
+    """
+    for draw in range(draws):
+        sides = np.random.default_rng(draw // 2).integers(2, size=len(limits)) ^ (draw % 2)
+        with ExitStack() as stack:
+            for ((module, name), values), side in zip(limits.items(), sides, strict=True):
+                stack.enter_context(patch.object(module, name, values[side]))
+            note(title, f"draw {draw}", measures())
 
 
 def note(name, value, figures):

@@ -70,9 +70,10 @@ class ComparisonState:
     days: int
     matches: tuple[Match, ...]
     mends: tuple[Mend, ...]
+    alikePoints: float | None
 
     def withPrior(self, prior: Study) -> Comparison:
-        return Comparison(prior, self.registration, self.days, self.matches, self.mends)
+        return Comparison(prior, self.registration, self.days, self.matches, self.mends, self.alikePoints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,3 +83,4 @@ class Matched:
     registration: Registration
     matches: tuple[Match, ...]
     carried: Sequence[NoduleResult]
+    alikePoints: float | None = None

@@ -209,7 +209,7 @@ class Engine:
         `matches` are the reader's, as for `rematch`. Raises `DaysNeededError` without dates and `days`, and
         `WordNeededError` where it needs `same_patient`.
         """
-        compared = compare(reading.study, prior.study, self.read_nodule, days, same_patient, progress)
+        compared = compare(reading.study, prior.study, self.read_nodule, days, same_patient, progress, self.analyze)
         result = with_compared(reading, compared)
         if not matches:
             return result

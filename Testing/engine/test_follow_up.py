@@ -11,9 +11,10 @@ from lungtexture.errors import LungTextureError
 from lungtexture.follow_up.analysis import compare, rematch
 from lungtexture.follow_up.checks import OTHER_LUNGS, WordNeededError
 from lungtexture.follow_up.match import NOT_COVERED, NOT_LOOKED_FOR, REJECTED_HERE, Match, Mend
+from lungtexture.follow_up.rereading import emphysema_alike
 from lungtexture.follow_up.study import Study
 from lungtexture.nodules.marks import Overrides
-from lungtexture.patterns.classes import FIBROSIS, NORMAL
+from lungtexture.patterns.classes import EMPHYSEMA, FIBROSIS, NORMAL
 from lungtexture.records import from_plain, to_plain
 from lungtexture.scan.crops import crop, voxel_points
 from lungtexture.scan.geometry import on_grid
@@ -207,6 +208,24 @@ def test_the_lung_that_is_left_after_surgery_is_registered(prior):
 def test_a_few_slices_are_refused(prior):
     with pytest.raises(LungTextureError, match="at least 30 mm of lung"):
         compare(part_of(prior, np.s_[60:64, 0:, 0:]), prior, never_read, DAYS)
+
+
+def test_the_prior_is_read_at_todays_breath_and_keeps_what_it_lacked(compared, current, prior):
+    """A threshold stands for the model, amid normal lung, where the breath moves the share most."""
+
+    def analyze(scan):
+        return replace(prior.mapped, patterns=np.where(scan.voxels < usual_hu, EMPHYSEMA.value, NORMAL.value))
+
+    def share(study):
+        return 100 * np.mean(study.scan.voxels[study.mapped.lungs > 0] < usual_hu)
+
+    usual_hu = np.median(prior.scan.voxels[prior.mapped.lungs > 0])
+    registration = compared.comparison.registration
+    assert share(current) - share(prior) < -8
+    assert abs(emphysema_alike(current, prior, registration, analyze)) < 3
+    denser = replace(prior, scan=replace(prior.scan, voxels=prior.scan.voxels + 20))
+    assert emphysema_alike(current, denser, registration, analyze) > 10
+    assert emphysema_alike(current, part_of(prior, np.s_[60:, 0:, 0:]), registration, never_read) is None
 
 
 def test_only_a_pattern_that_the_prior_lacked_is_mapped_as_new(compared, current, prior):

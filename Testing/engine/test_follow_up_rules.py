@@ -15,8 +15,8 @@ from lungtexture.export.extents import Extent
 from lungtexture.export.pattern_changes import pattern_change_lines, trend
 from lungtexture.follow_up.changes import change_of
 from lungtexture.follow_up.checks import DaysNeededError, WordNeededError, check_comparable, days_between
-from lungtexture.follow_up.match import TOO_NOISY, Match, Sighting
-from lungtexture.follow_up.patterns import region_changes
+from lungtexture.follow_up.match import HIDDEN_GROWTH, SLIGHT_GAIN, TOO_NOISY, Match, Sighting
+from lungtexture.follow_up.patterns import region_changes, whole_change
 from lungtexture.follow_up.registration import Registration, transformed
 from lungtexture.follow_up.sites import View, site_of
 from lungtexture.follow_up.study import Study
@@ -69,16 +69,17 @@ def test_a_registration_follows_scans_that_are_moved():
     assert moved == pytest.approx(transformed(theirs, registration.to_prior(points)), abs=1e-4)
 
 
-def called(now, ratio, noise=0.15, prior_texture="solid", cores_mm3=(None, None), prior=None):
+def called(now, ratio, noise=0.15, prior_texture="solid", cores_mm3=(None, None), prior=None, free=1.0):
     here = Sighting(ORIGIN, now.id, now.texture, now.diameter_mm, None, 100 * ratio, cores_mm3[0])
     there = Sighting(ORIGIN, "", prior_texture, 1.0, 0.0, 100.0, cores_mm3[1])
-    return change_of(Match(here, there, noise * 100 * min(ratio, 1)), now, prior, 100)
+    return change_of(Match(here, there, noise * 100 * min(ratio, 1), free_share=free), now, prior, 100)
 
 
 @pytest.mark.parametrize(
     ("size", "ratio", "noise", "change"),
     [
-        (10, 1.24, 0.15, "stable"),
+        (10, 1.14, 0.15, "stable"),
+        (10, 1 / 1.24, 0.15, "stable"),
         (10, 1.26, 0.15, "growing"),
         (10, 1 / 1.26, 0.15, "smaller"),
         (5, 1.4, 0.5, "stable"),
@@ -90,6 +91,21 @@ def called(now, ratio, noise=0.15, prior_texture="solid", cores_mm3=(None, None)
 def test_no_change_is_called_within_the_noise(size, ratio, noise, change):
     row = called(nodule("solid", size), ratio, noise)
     assert (row.change, row.doubt) == (change, TOO_NOISY if change == "uncertain" else "")
+
+
+@pytest.mark.parametrize(
+    ("size", "ratio", "free", "change", "doubt"),
+    [
+        (10, 1.2, 1.0, "uncertain", SLIGHT_GAIN),
+        (10, 1.2, 0.6, "growing", ""),
+        (10, 1.12, 0.6, "uncertain", HIDDEN_GROWTH),
+        (10, 1.05, 0.6, "stable", ""),
+        (30, 1.0, 0.5, "uncertain", HIDDEN_GROWTH),
+    ],
+)
+def test_a_gain_that_is_slight_or_may_be_hidden_is_not_called_stable(size, ratio, free, change, doubt):
+    row = called(nodule("solid", size), ratio, free=free)
+    assert (row.change, row.doubt) == (change, doubt)
 
 
 def test_the_priors_size_and_the_doubling_time_follow_from_the_volumes():
@@ -149,6 +165,16 @@ def test_volumes_agree_across_slices_and_outlines_that_differ(growth_mm):
     assert now / before == pytest.approx((1 + growth_mm / 6) ** 3, rel=0.1)
 
 
+def test_a_nodule_against_a_wall_shows_about_the_free_share_of_its_gain():
+    rng = np.random.default_rng(0)
+    painted = PaintedNodule.random(rng, "solid", 18)
+    views = (view_of(painted.grown(more), (0.8, 0.8, 1.0), 18 + more, rng) for more in (2, 0))
+    volumes = volumes_at(site_of(*views), solid=True)
+    gain, true_gain = volumes.whole_mm3[0] / volumes.whole_mm3[1] - 1, (20 / 18) ** 3 - 1
+    assert gain < 0.8 * true_gain
+    assert gain / volumes.free_share == pytest.approx(true_gain, rel=0.2)
+
+
 def test_patterns_change_beside_the_lungs_volume_and_the_technique_is_named(phantom, phantom_result):
     figures = replace(phantom_result.figures, partial=False, quality=ScanQuality(thickness_mm=1.0))
     right = figures.regions["right"]
@@ -171,19 +197,40 @@ def test_patterns_change_beside_the_lungs_volume_and_the_technique_is_named(phan
 
 
 @pytest.mark.parametrize(
-    ("lungs", "kernel", "grown"), [(1.0, None, True), (0.85, None, True), (1.15, None, False), (1.0, "sharp", False)]
+    ("lungs", "kernel", "alike", "grown"),
+    [
+        (1.0, None, None, True),
+        (0.85, None, None, True),
+        (1.15, None, None, False),
+        (1.0, "sharp", None, False),
+        (1.15, "sharp", 5.0, True),
+        (1.0, None, 0.5, False),
+    ],
 )
-def test_more_emphysema_is_not_called_where_a_deeper_breath_or_the_kernel_explains_it(lungs, kernel, grown):
+def test_more_emphysema_is_not_called_where_a_deeper_breath_or_the_kernel_explains_it(lungs, kernel, alike, grown):
     prior, reading = (with_patterns((np.s_[2:top, 5:36, 3:21], EMPHYSEMA.value)) for top in (12, 16))
     before, now = prior.mapped.figures, reading.mapped.figures
     whole = replace(now.regions["whole"], lung_ml=lungs * now.regions["whole"].lung_ml)
     before = replace(before, densitometry=replace(before.densitometry, kernel="smooth"))
     now = replace(now, regions=now.regions | {"whole": whole}, densitometry=replace(now.densitometry, kernel=kernel))
     reading = compared(with_figures(reading, now), with_figures(prior, before))
+    reading = replace(reading, comparison=replace(reading.comparison, alike_points=alike))
     row = next(row for row in pattern_change_rows(reading) if row["pattern"] == EMPHYSEMA.key)
     assert row["change_points"] > 2 and row["beyond_noise"] == grown == reading.new_disease.any()
-    assert ("may explain" not in pattern_change_lines(now, before)[0]) == grown
-    assert trend(Extent((EMPHYSEMA,), now), before).increased == grown
+    change = reading.region_changes[0]
+    line = pattern_change_lines(now, before, change)[0]
+    assert ("may explain" not in line) == grown and ("today's breath" in line) == (alike is not None)
+    assert trend(Extent((EMPHYSEMA,), now), before, change).increased == grown and row["alike_points"] == alike
+
+
+def test_emphysema_that_a_shallower_breath_hides_is_told_unless_a_correction_or_the_scanner_may_explain_it():
+    figures = with_patterns((np.s_[2:12, 5:36, 3:21], EMPHYSEMA.value)).mapped.figures
+    hidden = whole_change(figures, figures, 5.0)
+    told = "+5.0 points with the prior read at today's breath"
+    assert told in pattern_change_lines(figures, figures, hidden)[0]
+    assert told in trend(Extent((EMPHYSEMA,), figures), figures, hidden).text
+    assert not whole_change(replace(figures, edited=True), figures, 5.0).differs_alike
+    assert [replace(hidden, air_drift_hu=hu).differs_alike for hu in (-10, 10)] == [False, True]
 
 
 def test_a_fissure_that_was_not_seen_is_named_as_a_weakness():
@@ -204,5 +251,5 @@ def test_the_evaluation_counts_an_uncertain_call_as_wrong():
         Outcome("stable", "uncertain", False),
         Outcome("new", "new", False),
     ]
-    text = "\n".join(summary([Score("a", outcomes, 0.5, 0.9, 3.0, ("fibrosis", -2.0), 0.0)]))
+    text = "\n".join(summary([Score("a", outcomes, 0.5, 0.9, 3.0, ("fibrosis", -2.0), 0.0, False, ("fibrosis", -2.0))]))
     assert "unchanged: 1 of 2, 50.0 %" in text and "1 uncertain" in text and "within 1.5 in 0 of 1" in text

@@ -38,7 +38,7 @@ class PatternChangeSection(Section):
         self._showTable(changes.regions, figures)
         self.disable(self.panel.busy, ui.newDiseaseCheckBox)
         ui.newDiseaseCheckBox.checked = self.logic.isNewDiseaseVisible(self.volume)
-        summary = joined(pattern_change_lines(figures, earlier))
+        summary = joined(pattern_change_lines(figures, earlier, changes.regions[0]))
         showText(ui.patternChangeLabel, wording.simulation_footnote(figures.model), summary)
 
     def _showTable(self, changes: list[RegionChange], figures: PatternFigures) -> None:

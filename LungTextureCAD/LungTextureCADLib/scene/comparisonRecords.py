@@ -28,6 +28,7 @@ class ComparisonRecord:
     mendsWaiting: bool = False
     carried: dict[str, str] = field(default_factory=dict)
     newDiseaseOf: int = 0
+    alikePoints: float | None = None
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class FollowUp:
         if not (prior.patterns.figures and self._reading.patterns.figures):
             return None
         matches = record.matches if registration is self._registered.registration else ()
-        return Comparison(studyOf(prior), registration, record.days, matches, record.mends)
+        return Comparison(studyOf(prior), registration, record.days, matches, record.mends, record.alikePoints)
 
     @property
     def courses(self) -> dict[str, Course] | None:
@@ -96,7 +96,9 @@ class FollowUp:
         prior.ct.requireUnchanged(priorFrame)
         earlier = self._record if prior is self.prior else ComparisonRecord()
         self._nodes.refer(PRIOR, prior.ct.volume)
-        self._record = ComparisonRecord(days, (), earlier.mends, bool(earlier.mends), earlier.carried)
+        self._record = ComparisonRecord(
+            days, (), earlier.mends, bool(earlier.mends), earlier.carried, alikePoints=found.alikePoints
+        )
         self._register(prior, found.registration)
         self._takeMatches(frame, found.matches, found.carried)
         yield self.settle()
@@ -138,7 +140,7 @@ class FollowUp:
         priorFrame = yield from self.require()[0].ct.frame()
         prior, found = self.require()
         comparison = ComparisonState(
-            stateOf(prior, priorFrame), found.registration, found.days, found.matches, found.mends
+            stateOf(prior, priorFrame), found.registration, found.days, found.matches, found.mends, found.alike_points
         )
         return prior.ct.held(priorFrame), replace(state, comparison=comparison)
 

@@ -23,8 +23,10 @@ def compare(
 
     releaseFreePages()
     studies = _forMatching(ct, state), _forMatching(prior, priorState)
-    found = analysis.compare(*studies, call.engine().read_nodule, max(days, 0), confirmed, call.progress)
-    return Matched(found.comparison.registration, found.comparison.matches, found.carried)
+    engine = call.engine()
+    found = analysis.compare(*studies, engine.read_nodule, max(days, 0), confirmed, call.progress, engine.analyze)
+    comparison = found.comparison
+    return Matched(comparison.registration, comparison.matches, found.carried, comparison.alike_points)
 
 
 @service(Thread.MODELS)

@@ -6,7 +6,7 @@ from lungtexture.follow_up.patterns import SHARE_NOISE_POINTS, RegionChange, is_
 from lungtexture.i18n import english
 from lungtexture.measurement.table import ILD_EXTENT
 from lungtexture.nodules.result import ACCEPTED, UNREAD
-from lungtexture.patterns.classes import ILD, LISTED
+from lungtexture.patterns.classes import EMPHYSEMA, ILD, LISTED
 from lungtexture.reading import Reading
 
 _PRIOR = "prior_"
@@ -26,7 +26,7 @@ CHANGE_COLUMNS = (
     *("nodule_id", "prior_id"),
 )
 PATTERN_CHANGE_COLUMNS = (
-    *("region", "pattern", *_FIGURE_COLUMNS, "noise_points", "beyond_noise"),
+    *("region", "pattern", *_FIGURE_COLUMNS, "alike_points", "noise_points", "beyond_noise"),
     *("lung_ml", "prior_lung_ml", "lung_change_ml", "lung_change_percent", "days", SIMULATED_COLUMN),
 )
 
@@ -98,11 +98,13 @@ def _region_rows(change: RegionChange) -> list[dict[str, object]]:
         "lung_change_percent": change.lung_change_percent,
     }
     noises = {pattern.key: change.noise_points(pattern) for pattern in LISTED} | {_ILD_KEY: SHARE_NOISE_POINTS}
+    beyond = {pattern.key: change.has_changed(pattern) for pattern in LISTED}
+    beyond[_ILD_KEY] = is_beyond(change.ild_change_points or 0)
     rows = []
     for key, values in figures.items():
-        points = values[-1]
         row: dict[str, object] = {"region": change.region.key, "pattern": key}
         row |= zip(_FIGURE_COLUMNS, map(assessed_cell, values), strict=True)
-        row |= {"noise_points": noises[key], "beyond_noise": None if points is None else is_beyond(points, noises[key])}
+        row["alike_points"] = change.alike_points if key == EMPHYSEMA.key else None
+        row |= {"noise_points": noises[key], "beyond_noise": None if values[-1] is None else beyond[key]}
         rows.append(row | lung)
     return rows

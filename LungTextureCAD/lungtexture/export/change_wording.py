@@ -9,6 +9,7 @@ from lungtexture.scan.scan import Scan
 
 NOTHING = "–"
 _NOTICED_MM = 0.5
+"""A size that differs by so much may round to another whole millimetre."""
 
 
 def comparison_heading(prior: Scan, days: int) -> str:

@@ -129,7 +129,9 @@ def _patterns(reading: Reading) -> list[str]:
 def _pattern_changes(reading: Reading) -> list[str]:
     if reading.patterns is None or reading.comparison is None:
         return []
-    return pattern_change_lines(reading.patterns.figures, reading.comparison.prior.mapped.figures)
+    return pattern_change_lines(
+        reading.patterns.figures, reading.comparison.prior.mapped.figures, reading.region_changes[0]
+    )
 
 
 def _measurements(reading: Reading) -> list[str]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from lungtexture.anatomy.regions import LEFT, RIGHT
 from lungtexture.export.extents import Extent
 from lungtexture.export.prose import capitalised, joined, sentence, signed
-from lungtexture.follow_up.patterns import SHARE_NOISE_POINTS, RegionChange, is_beyond, whole_change
+from lungtexture.follow_up.patterns import SHARE_NOISE_POINTS, RegionChange, is_beyond
 from lungtexture.follow_up.technique import BREATH_PERCENT
 from lungtexture.i18n import _, later, translated
-from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING, TINTED, Pattern
+from lungtexture.patterns.classes import EMPHYSEMA, FIBROSIS, HONEYCOMBING, TINTED, Pattern
 from lungtexture.patterns.result import PatternFigures
 
 _DOUBLED = 2
@@ -25,7 +25,7 @@ class Trend:
     decreased: bool = False
 
 
-def trend(extent: Extent, prior: PatternFigures) -> Trend | None:
+def trend(extent: Extent, prior: PatternFigures, whole: RegionChange) -> Trend | None:
     """For the impression. None unless both scans were assessed for it.
 
     It also tells of the parts, since ground glass that turns into fibrosis leaves their sum as it was.
@@ -35,42 +35,45 @@ def trend(extent: Extent, prior: PatternFigures) -> Trend | None:
         return None
     parts = [*extent.patterns] if len(extent.patterns) > 1 else []
     parts += [HONEYCOMBING] if FIBROSIS in extent.patterns else []
-    pairs = [pair for pair in _pairs(parts, extent.figures, prior) if _sign(*pair)]
-    signs = {_sign(extent, before), *(_sign(*pair) for pair in pairs)}
+    pairs = [pair for pair in _pairs(parts, extent.figures, prior) if _sign(*pair, whole)]
+    signs = {_sign(extent, before, whole), *(_sign(*pair, whole) for pair in pairs)}
     if signs == {0}:
-        return Trend(_within_noise(extent, before))
+        return Trend(_within_noise(extent, before, whole))
     own = {
         1: _("increased from {before:.1f} %"),
         0: _("no measurable change in extent"),
         -1: _("decreased from {before:.1f} %"),
     }
-    text = own[_sign(extent, before)].format(before=before.percent)
+    text = own[_sign(extent, before, whole)].format(before=before.percent)
     if pairs:
         part = _("{pattern} from {before:.1f} to {now:.1f} %")
         details = [part.format(pattern=now.phrase, before=then.percent, now=now.percent) for now, then in pairs]
         text += f" ({', '.join(details)})"
-    breath = whole_change(extent.figures, prior).lung_change_percent
+    breath = whole.lung_change_percent
     if abs(breath) >= BREATH_PERCENT:
         text += ", " + _("while the lung volume has changed by {change} %").format(change=signed(breath, 0))
     return Trend(text, 1 in signs, -1 in signs)
 
 
-def has_changed(figures: PatternFigures, prior: PatternFigures) -> bool:
-    return any(_sign(*pair) for pair in _pairs(TINTED, figures, prior))
+def has_changed(whole: RegionChange) -> bool:
+    return any(map(whole.has_changed, TINTED))
 
 
-def pattern_change_lines(figures: PatternFigures, prior: PatternFigures) -> list[str]:
+def pattern_change_lines(figures: PatternFigures, prior: PatternFigures, whole: RegionChange) -> list[str]:
     """Those that changed, the largest change first, then those that did not, and the lungs' volume."""
     pairs = _pairs(TINTED, figures, prior)
     pairs.sort(key=lambda pair: abs(pair[0].percent - pair[1].percent), reverse=True)
-    lines = [_changed(now, before) for now, before in pairs if is_beyond(now.percent - before.percent)]
+    lines = [
+        _changed(now, before, whole)
+        for now, before in pairs
+        if is_beyond(now.percent - before.percent) or _differs_alike(now, whole)
+    ]
     if pairs:
         if lines:
             rest = _("No other pattern has changed by more than {points:g} points, which repeat scans also show.")
         else:
             rest = _("No pattern has changed by more than {points:g} points, which repeat scans also show.")
         lines.append(rest.format(points=SHARE_NOISE_POINTS))
-    whole = whole_change(figures, prior)
     volume = _("Lung volume from {before:.0f} to {now:.0f} mL ({change} %).").format(
         before=whole.prior.lung_ml, now=whole.current.lung_ml, change=signed(whole.lung_change_percent, 0)
     )
@@ -87,10 +90,13 @@ def lung_change_cell(change: RegionChange) -> str:
     return f"{signed(change.lung_change_percent, 0)} % ({signed(change.lung_change_ml, 0)})"
 
 
-def _within_noise(now: Extent, before: Extent) -> str:
+def _within_noise(now: Extent, before: Extent, whole: RegionChange) -> str:
     """The noise is that of a share of both lungs, within which a small patch can come or double."""
-    if _may_be_technique(now, before):
-        return joined([_("previously {before:.1f} %").format(before=before.percent), translated(_BY_TECHNIQUE)], ", ")
+    previously = _("previously {before:.1f} %").format(before=before.percent)
+    if _differs_alike(now, whole):
+        return joined([previously, _alike(now, whole)], "; ")
+    if _may_be_technique(now, whole):
+        return joined([previously, translated(_BY_TECHNIQUE)], ", ")
     if not now.notable:
         return _("previously {ml:.0f} mL").format(ml=before.ml)
     if max(now.percent, before.percent) >= _DOUBLED * min(now.percent, before.percent):
@@ -106,7 +112,7 @@ def _pairs(patterns: Iterable[Pattern], figures: PatternFigures, prior: PatternF
     return [(now, before) for now, before in pairs if now.assessed and before.assessed]
 
 
-def _changed(now: Extent, before: Extent) -> str:
+def _changed(now: Extent, before: Extent, whole: RegionChange) -> str:
     text = _("{pattern}: from {before:.1f} to {now:.1f} % ({points} points, {ml} mL)").format(
         pattern=capitalised(now.qualified_phrase),
         before=before.percent,
@@ -114,21 +120,38 @@ def _changed(now: Extent, before: Extent) -> str:
         points=signed(now.percent - before.percent, 1),
         ml=signed(now.ml - before.ml, 0),
     )
-    if _may_be_technique(now, before):
-        return sentence(joined([text, translated(_BY_TECHNIQUE)], ", "))
+    if _sign(now, before, whole):
+        text = joined([text, _most_changed(now, before, whole)], ", ")
+    elif _may_be_technique(now, whole):
+        text = joined([text, translated(_BY_TECHNIQUE)], ", ")
+    return sentence(joined([text, _alike(now, whole)], "; "))
+
+
+def _most_changed(now: Extent, before: Extent, whole: RegionChange) -> str:
     regions = [lobe for lobe in now.lobes if lobe in before.lobes] or [RIGHT, LEFT]
     points = {region: now.share(region.key) - before.share(region.key) for region in regions}
-    most = max(regions, key=lambda region: _sign(now, before) * points[region])
+    most = max(regions, key=lambda region: _sign(now, before, whole) * points[region])
     place = _("most in the {region} ({points} points)")
-    return sentence(joined([text, place.format(region=translated(most.phrase), points=signed(points[most], 1))], ", "))
+    return place.format(region=translated(most.phrase), points=signed(points[most], 1))
 
 
-def _sign(now: Extent, before: Extent) -> int:
+def _alike(now: Extent, whole: RegionChange) -> str:
+    if now.patterns != (EMPHYSEMA,) or whole.alike_points is None:
+        return ""
+    return _("{points} points with the prior read at today's breath").format(points=signed(whole.alike_points, 1))
+
+
+def _differs_alike(now: Extent, whole: RegionChange) -> bool:
+    """A shallower breath can hide more emphysema."""
+    return now.patterns == (EMPHYSEMA,) and whole.differs_alike
+
+
+def _sign(now: Extent, before: Extent, whole: RegionChange) -> int:
     points = now.percent - before.percent
-    if not is_beyond(points) or _may_be_technique(now, before):
+    if not is_beyond(points) or _may_be_technique(now, whole):
         return 0
     return 1 if points > 0 else -1
 
 
-def _may_be_technique(now: Extent, before: Extent) -> bool:
-    return all(map(whole_change(now.figures, before.figures).may_be_technique, now.patterns))
+def _may_be_technique(now: Extent, whole: RegionChange) -> bool:
+    return all(map(whole.may_be_technique, now.patterns))

@@ -38,11 +38,10 @@ def pattern_items(reading: Reading) -> list[Item]:
     if reading.patterns is None or not reading.patterns.figures.has_volumes:
         return [Item(Urgency.OPACITY, readers_word), _unmeasured_item(reading)]
     figures = reading.patterns.figures
-    prior = reading.comparison.prior.mapped.figures if reading.comparison else None
     items = []
     named: set[Pattern] = set()
     for extent in sorted(_groups(figures), key=lambda each: each.percent, reverse=True):
-        if item := _item(extent, prior):
+        if item := _item(extent, reading):
             if readers_word and extent.patterns[0] in ILD:
                 item = Item(min(item.urgency, Urgency.OPACITY), f"{item.text} {readers_word}")
                 readers_word = ""
@@ -98,8 +97,9 @@ def _groups(figures: PatternFigures) -> list[Extent]:
     return [each for each in alone if each.assessed]
 
 
-def _item(extent: Extent, prior: PatternFigures | None) -> Item | None:
-    change = trend(extent, prior) if prior else None
+def _item(extent: Extent, reading: Reading) -> Item | None:
+    comparison = reading.comparison
+    change = trend(extent, comparison.prior.mapped.figures, reading.region_changes[0]) if comparison else None
     focal = extent.patterns == (CONSOLIDATION,) and extent.ml >= FOCAL_ML
     diffuse = extent.notable or extent.patterns == ILD
     if not (diffuse or focal or (change and (change.increased or change.decreased))):

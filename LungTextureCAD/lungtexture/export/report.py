@@ -123,7 +123,7 @@ def _pattern_changes(reading: Reading, findings: Findings, chest: Chest) -> list
     pieces = ["".join(_paragraphs(findings.pattern_changes))]
     if any(map(shows_disease, scans)):
         pieces[0] += markup.space() + report_tables.change_table(reading.region_changes, *scans)
-    if has_changed(*scans):
+    if has_changed(reading.region_changes[0]):
         pictures = report_pictures.pattern_change_piece(reading, reading.comparison, chest)
         pieces.append(markup.space() + pictures + report_tables.legend(reading.patterns.figures))
     return markup.headed(findings.pattern_changes.title, pieces)

@@ -7,6 +7,7 @@ from lungtexture.follow_up.comparison import Comparison
 from lungtexture.follow_up.looking import Read
 from lungtexture.follow_up.matching import Compared, match_nodules
 from lungtexture.follow_up.registering import register
+from lungtexture.follow_up.rereading import Analyze, emphysema_alike
 from lungtexture.follow_up.study import Study
 
 __all__ = ["Compared", "compare", "rematch"]
@@ -22,6 +23,7 @@ def compare(
     days: int | None = None,
     confirmed: bool = False,
     progress: Callable[[float], None] | None = None,
+    analyze: Analyze | None = None,
 ) -> Compared:
     """Check that the scans may be compared, register them, and look for each one's nodules in the other.
 
@@ -30,6 +32,7 @@ def compare(
         days: between the scans, where their dates do not tell.
         confirmed: the reader's word that they are to be compared, whatever the checks say.
         progress: gets the fraction that is done, from 0 to 1. It may raise `Cancelled`.
+        analyze: `Engine.analyze`, by which emphysema is also compared at today's breath.
 
     Raises:
         DaysNeededError, WordNeededError: ask the reader, and call again.
@@ -42,7 +45,8 @@ def compare(
     registration = register(current, prior)
     if not confirmed:
         check_comparable(current.scan, prior.scan, registration)
-    comparison = Comparison(prior, registration, days)
+    alike_points = emphysema_alike(current, prior, registration, analyze) if analyze else None
+    comparison = Comparison(prior, registration, days, alike_points=alike_points)
     return match_nodules(current, comparison, read, lambda done: tell(_REGISTERED + (1 - _REGISTERED) * done))
 
 

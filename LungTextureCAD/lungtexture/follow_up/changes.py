@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from lungtexture.follow_up.match import NO_OUTLINE, TOO_NOISY, Match, Sighting
+from lungtexture.follow_up.match import HIDDEN_GROWTH, NO_OUTLINE, SLIGHT_GAIN, TOO_NOISY, Match, Sighting
 from lungtexture.nodules.classes import NON_SOLID, PART_SOLID, SOLID
 from lungtexture.nodules.course import (
     DAYS_PER_MONTH,
@@ -22,11 +22,11 @@ from lungtexture.nodules.result import NoduleFindings, Point, rounded
 VOLUME_GROWTH = 1.25
 """The ratio from which the British Thoracic Society calls it growth."""
 PLAIN_FACTOR = 3.0
-"""A change in volume by this factor is beyond any doubt about the outlines."""
+"""A change in volume by this factor is beyond any doubt about the outlines. Swept: 2 to 5 change no call."""
 WIDEST_NOISE_MM = 2.0
 """Where repeat scans differ by more, growth by Fleischner's measure could hide, and no nodule is called stable."""
 LEAST_SOLID_GAIN_MM3 = 10.0
-"""A vessel that crosses ground glass varies by less."""
+"""A vessel that crosses ground glass varies by less. Swept: 0 to 40 change no call."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def _judged(
             prior_size, diameter_mm=_prior_diameter_mm(size.diameter_mm, prior_size.diameter_mm, ratio)
         )
         noise = match.noise_mm3 / min(match.current.volume_mm3, match.prior.volume_mm3)
-        row = _by_volumes(replace(row, prior_size=prior_size), ratio, noise, size.diameter_mm, days)
+        row = _by_volumes(replace(row, prior_size=prior_size), ratio, noise, match.free_share, days)
     else:
         return replace(row, doubt=NO_OUTLINE)
     typed_core = any(each and each.overrides.solid_diameter_mm is not None for each in (nodule, prior))
@@ -177,18 +177,31 @@ def _by_diameters(row: NoduleChange) -> NoduleChange:
     return replace(row, measured_change=GROWING if row.growth_mm > 0 else SMALLER)
 
 
-def _by_volumes(row: NoduleChange, ratio: float, noise: float, diameter_mm: float, days: int) -> NoduleChange:
-    """`noise` is a share of the smaller volume, so that the scans could be swapped."""
+def _by_volumes(row: NoduleChange, ratio: float, noise: float, free_share: float, days: int) -> NoduleChange:
+    """`noise` is a share of the smaller volume, so that the scans could be swapped.
+
+    A nodule that grows alike on all sides shows only its `free_share` of the gain.
+    """
+    assert row.size and row.size.diameter_mm
+    diameter_mm = row.size.diameter_mm
     row = replace(row, volume_change_percent=100 * (ratio - 1), noise_percent=100 * noise)
-    factor = max(ratio, 1 / ratio)
+    all_round = 1 + (ratio - 1) / free_share
     by_diameter = abs(row.growth_mm or 0) > GROWTH_MM
-    if factor > 1 + noise and (by_diameter or factor >= VOLUME_GROWTH):
-        if ratio < 1:
-            return replace(row, measured_change=SMALLER)
-        return replace(row, measured_change=GROWING, doubling_days=days / math.log2(ratio) if days > 0 else None)
-    if by_diameter or diameter_mm * (math.cbrt(1 + noise) - 1) > WIDEST_NOISE_MM:
+    if ratio > 1 + noise:
+        if by_diameter or all_round >= VOLUME_GROWTH:
+            return replace(row, measured_change=GROWING, doubling_days=days / math.log2(ratio) if days > 0 else None)
+        return replace(row, doubt=SLIGHT_GAIN)
+    if 1 / ratio > 1 + noise and (by_diameter or 1 / ratio >= VOLUME_GROWTH):
+        return replace(row, measured_change=SMALLER)
+    if by_diameter or _could_hide_growth(noise, diameter_mm):
         return replace(row, doubt=TOO_NOISY)
+    if all_round > 1 + noise or _could_hide_growth(noise / free_share, diameter_mm):
+        return replace(row, doubt=HIDDEN_GROWTH)
     return replace(row, measured_change=STABLE)
+
+
+def _could_hide_growth(noise: float, diameter_mm: float) -> bool:
+    return diameter_mm * (math.cbrt(1 + noise) - 1) > WIDEST_NOISE_MM
 
 
 def _with_solid_part(row: NoduleChange, match: Match, size: Size, prior_size: Size, typed: bool) -> NoduleChange:

@@ -25,6 +25,7 @@ class Comparison:
         days: from the prior to the scan; negative if the prior is the later one.
         matches: a nodule without one, or whose outline or type has changed since, reads uncertain.
         mends: the reader's word on which nodules are one. `matches` obey it.
+        alike_points: emphysema's change with the prior read at today's breath, if that was done.
     """
 
     prior: Study
@@ -32,6 +33,7 @@ class Comparison:
     days: int
     matches: tuple[Match, ...] = ()
     mends: tuple[Mend, ...] = ()
+    alike_points: float | None = None
 
     def nodule_changes(self, current: Study) -> list[NoduleChange]:
         """The scan's nodules in their order, then those that only the prior has a point or a proposal on."""
@@ -59,11 +61,11 @@ class Comparison:
         return {row.nodule_id: row.course(self.days) for row in self.nodule_changes(current) if row.nodule_id}
 
     def region_changes(self, current: Study) -> list[RegionChange]:
-        return region_changes(current.mapped.figures, self.prior.mapped.figures)
+        return region_changes(current.mapped.figures, self.prior.mapped.figures, self.alike_points)
 
     def new_disease(self, current: Study) -> np.ndarray:
         """uint8 on the scan's grid: the overlay's value where that pattern is new, and 0 elsewhere."""
-        return new_disease(current, self.prior, self.registration)
+        return new_disease(current, self.prior, self.registration, self.region_changes(current)[0])
 
     def cautions(self, current: Study) -> list[str]:
         """The doubts that the reader overruled, then the differences in technique."""

@@ -14,13 +14,17 @@ from lungtexture.scan.grids import Axis, blending_weights, nearest_pixels
 from lungtexture.scan.scan import Scan
 
 FINEST_MM = 2.0
-_MARGIN_MM = 16.0
+"""About the thickness of the slices, which hold no finer detail along the body."""
 _HALVINGS = 2
 _LEAST_LUNG_MM = 30
+"""About four voxels of the coarsest grid."""
+
+# Swept with the limits of `registering`.
+_MARGIN_MM = 16.0
 _WINDOW_HU = (-1000, -100)
 _LOG_OFFSET_HU = 1150
 """The logarithm lifts small vessels against the edge of the lung."""
-_RIM_SHARE = 0.1
+RIM_VOXELS, _RIM_SHARE = 1.5, 0.1
 """A blurred lung mask above this reaches a few millimetres beyond the pleura, so that the true edge counts."""
 _BACKGROUND_VOXELS, _CONTRAST_VOXELS = 1.5, 2.5
 _LEAST_CONTRAST = 0.04
@@ -100,7 +104,7 @@ def _finest(scan: Scan, lungs: np.ndarray) -> LungImage:
     hu, lung = _as_cubes(crop(view.scan, box), mask[box])
     hu, lung = _upright(hu), _upright(lung)
     share = lung.voxels.astype(np.float32)
-    near = blurred(share, 1.5) > _RIM_SHARE
+    near = blurred(share, RIM_VOXELS) > _RIM_SHARE
     density = np.log(np.where(near, hu.voxels.clip(*_WINDOW_HU), _WINDOW_HU[1]) + _LOG_OFFSET_HU)
     ends = view.scan.to_world([(0, 0, 0), np.array(mask.shape[::-1]) - 1])
     return LungImage(density, share, hu.affine[2::-1, 3], FINEST_MM, ends[:, ::-1])

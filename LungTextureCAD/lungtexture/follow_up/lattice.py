@@ -9,6 +9,7 @@ from scipy import fft, sparse
 from lungtexture.follow_up.images import LungImage, along_axes
 from lungtexture.scan.grids import Axis, blending_weights
 
+# Swept with the limits of `registering`.
 _MARGIN_MM = 8.0
 _SOLVER_STEPS = 12
 _TENSION_REACH_MM = 60.0

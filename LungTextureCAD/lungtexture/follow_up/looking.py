@@ -25,11 +25,16 @@ Read = Callable[[Scan, Point, bool], NoduleResult]
 """A click: the scan, the point, and whether to outline what the model takes for no nodule."""
 
 SAME_PLACE_MM = 3.0
-"""Two small nodules whose matching places lie so close are one. For larger ones, a radius takes its place."""
+"""Two small nodules whose places lie so close are one; larger ones, within a radius. Swept: 2 to 5 change no call."""
 _ABSENT_BELOW, _PRESENT_FROM = 0.5, 0.7
-"""Of the nodule's tissue that the other scan shows at its place. A vessel that it has grown around leaves some."""
-_SURE_PROBABILITY, _WIDEST_VESSEL_MM = 0.9, 6.0
+"""Of the nodule's tissue that the other scan shows at its place. A vessel that it has grown around leaves some.
+
+Swept: under 0.5, more removed nodules read uncertain. The second changes no call from 0.5 to 0.9.
+"""
+_SURE_PROBABILITY, _WIDEST_VESSEL_MM = 0.9, 9.0
+"""Swept: at 6 mm, three nodules got a vessel for a partner. The first changes no call from 0.7 to 0.95."""
 _LEAST_LIKENESS, _SAME_THING_LIKENESS = 0.4, 0.7
+"""Correlations. Swept: 0.2 more or less changes no call."""
 
 
 @dataclass(frozen=True)

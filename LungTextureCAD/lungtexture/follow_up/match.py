@@ -16,6 +16,8 @@ NO_OUTLINE = later._("it has no outline to measure")
 NOT_WHOLE = later._("it is not seen whole")
 REJECTED_HERE = later._("the reader has rejected it in this scan")
 TOO_NOISY = later._("repeat scans of this quality could differ as much")
+SLIGHT_GAIN = later._("it has gained more than repeat scans differ, but too little to be called growing")
+HIDDEN_GROWTH = later._("it lies against the pleura or other tissue, which can hide its growth")
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Match:
         noise_mm3: the difference in volume that repeat scans would stay within.
         doubt: why its change cannot be told, if so: one of this module's constants.
         mended: the reader has paired it, or has said that it has no partner.
+        free_share: of its surface, that borders on aerated lung. Only there can growth show.
     """
 
     current: Sighting
@@ -69,6 +72,7 @@ class Match:
     noise_mm3: float | None = None
     doubt: str = ""
     mended: bool = False
+    free_share: float = 1.0
 
 
 @dataclass(frozen=True)

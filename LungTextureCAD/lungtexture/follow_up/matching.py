@@ -28,6 +28,9 @@ from lungtexture.nodules.result import ACCEPTED, REJECTED, UNREAD, NoduleResult
 _Pair = tuple[NoduleResult | None, NoduleResult | None]
 """A nodule of the scan and one of the prior."""
 _SPREAD_RATIO = 3.0
+"""Swept: 2 to 6 change no call, and 1.5 makes a right one uncertain."""
+_TURNING_REACH_MM = 8.0
+"""Swept with the limits of `sites`."""
 
 
 @dataclass(frozen=True)
@@ -182,11 +185,11 @@ class _Matcher:
             )
         )
         doubt = UNCLEAR_REMAINS if _outline_has_spread(now, before) else ""
-        return Match(now, before, volumes.noise_mm3, doubt, mended)
+        return Match(now, before, volumes.noise_mm3, doubt, mended, volumes.free_share)
 
     def _views(self, centre: np.ndarray, nodule: NoduleResult | None, prior: NoduleResult | None) -> tuple[View, View]:
         """A nodule turns with the lung around it, but is not taken to stretch with it."""
-        left, _, right = np.linalg.svd(self._registration.gradient(centre))
+        left, _, right = np.linalg.svd(self._registration.gradient(centre, _TURNING_REACH_MM))
         place = self._registration.to_prior(centre)
         return (
             View(self._current.scan, centre, np.eye(3), nodule.mask if nodule else None),

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from lungtexture.anatomy.regions import SIDE_VALUES
-from lungtexture.follow_up.images import LungImage, along_axes, blurred, pyramid
+from lungtexture.follow_up.images import RIM_VOXELS, LungImage, along_axes, blurred, pyramid
 from lungtexture.follow_up.lattice import Lattice
 from lungtexture.follow_up.registration import Registration
 from lungtexture.follow_up.study import Study
@@ -15,8 +15,16 @@ from lungtexture.scan.scan import Scan
 
 _HALF_TURN = np.diag([-1.0, -1.0, 1.0, 1.0])
 _LOST_SHARE, _KEPT_SHARE = 0.1, 0.3
-"""A side is lost where it makes up less of one scan's lungs than the first, and more of the other's than the second."""
+"""A side is lost where it makes up less of one scan's lungs than the first, and more of the other's than the second.
+
+Either lung holds over a third of both in people who have all their lobes.
+"""
 _THINNED = np.s_[:, ::4, ::4]
+_FEWEST_VOXELS = 100
+"""Among so many, chance gives a correlation of 0.1."""
+
+# Swept together with those of `images` and `lattice`, each by a third or more either way: the error moves by 0.08 mm
+# at most, on simulated repeats and on the real landmarks.
 _LEAST_OVERLAP = 0.5
 """Of the smaller lungs, that a first alignment must bring onto the other's."""
 _COARSE_LATTICE_MM, _FINE_LATTICE_MM = 16.0, 10.0
@@ -31,7 +39,6 @@ _BLOCK_STIFFNESS = 30_000.0
 _BLOCK_TETHERS = (0.0003, 0.001, 0.003, 0.01)
 """What a block loses in correlation for each mm² that it strays from its neighbours, round by round."""
 _DEEP_IN_LUNG = 0.9
-_FEWEST_VOXELS = 100
 
 
 def register(current: Study, prior: Study) -> Registration:
@@ -136,7 +143,7 @@ class _Pair:
     def agreement(self, lattice: Lattice) -> float:
         """Away from the pleura, since any two lungs can be given one outline."""
         places = self._places(lattice)
-        deep = (blurred(self.image.lung, 1.5) > _DEEP_IN_LUNG) & self.prior.sees(places)
+        deep = (blurred(self.image.lung, RIM_VOXELS) > _DEEP_IN_LUNG) & self.prior.sees(places)
         if np.count_nonzero(deep) < _FEWEST_VOXELS:
             return 0.0
         ours, theirs = self.values[deep], self.prior.sample(self.prior_values, places[deep])

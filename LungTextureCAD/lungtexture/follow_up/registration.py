@@ -12,7 +12,6 @@ _INVERSION_STEPS = 60
 _INVERSION_DAMPING = 0.7
 """Undamped steps would swing where the lungs stretch to twice their size."""
 _INVERTED_MM = 0.005
-_GRADIENT_REACH_MM = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +48,12 @@ class Registration:
                 break
         return places
 
-    def gradient(self, point: ArrayLike) -> np.ndarray:
-        """The 3 x 3 matrix that takes a small step from a point of the scan to that step in the prior."""
-        steps = _GRADIENT_REACH_MM * np.eye(3)
-        ahead = self.to_prior(np.asarray(point) + steps)
-        behind = self.to_prior(np.asarray(point) - steps)
-        return np.asarray((ahead - behind).T / (2 * _GRADIENT_REACH_MM))
+    def gradient(self, points: ArrayLike, reach_mm: float) -> np.ndarray:
+        """For (..., 3) points of the scan, 3 x 3 matrices that take a step of about that reach to the prior."""
+        places = np.asarray(points)[..., None, :]
+        steps = reach_mm * np.eye(3)
+        across = self.to_prior(places + steps) - self.to_prior(places - steps)
+        return np.asarray(across.swapaxes(-1, -2) / (2 * reach_mm))
 
     def moved(self, current: np.ndarray, prior: np.ndarray) -> "Registration":
         """For the scans after a rigid 4 x 4 LPS matrix has been applied to each."""

@@ -11,6 +11,7 @@ from lungtexture.scan.acquired import interpolated
 from lungtexture.scan.crops import crop_around
 from lungtexture.scan.scan import Scan
 
+# Swept together, each by about a third either way: one call in 184 changes, from uncertain to right.
 _SURROUNDINGS_MM = 9.0
 _FINEST_MM = 0.7
 _MOST_STEPS_OUT = 26

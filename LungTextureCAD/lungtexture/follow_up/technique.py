@@ -7,9 +7,11 @@ from lungtexture.i18n import _
 from lungtexture.patterns.result import PatternFigures
 
 THICKNESS_RATIO = 1.4
+"""It doubles the variance of the blur along the body. 1.25 mm against 1, or 3 against 2.5, does not."""
 NOISE_RATIO = 1.6
+"""That of 40 % of the dose."""
 BREATH_PERCENT = 10
-"""A change in lung volume from which the depth of the breath is named."""
+"""A change in lung volume from which the depth of the breath is named. It moves normal lung by 15 HU."""
 
 
 def technique_cautions(current: Study, prior: Study) -> list[str]:

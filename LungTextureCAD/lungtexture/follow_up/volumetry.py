@@ -14,25 +14,32 @@ from lungtexture.follow_up.sites import Site
 
 _TISSUE_HU = 0.0
 _USUAL_LUNG_HU = -850.0
-_AERATED_BELOW_HU = -500
-_FEWEST_LUNG_VOXELS = 200
-_CLOSE_MM = 2.0
+"""Water, and lung in a full breath."""
 _REGION_GAIN = 2.5
-"""The region lets a voxel count so many times as much as the blurred outlines do."""
+"""The region lets a voxel count so many times as much as the blurred outlines do. Swept: 1.5 to 4 change no call."""
 _MOST_BYSTANDERS = 0.5
 """What the region holds beyond the smaller nodule's own outline is vessel or wall, and comes off both volumes.
 
 Unless the change is plain, at most this share does, so that an outline that falls short cannot make one.
+Swept: 0.2 to 0.8 change no call.
 """
+_EDGE_NOISE_MM, _EDGE_NOISE_PER_THICKNESS, _LEAST_NOISE = 0.3, 0.1, 0.12
+"""What repeat scans may differ by: the diameter by a constant and a share of the thicker slices, the volume by a share.
+
+Swept: more makes growth uncertain. Simulated repeats would allow less, but the real pair's nodules need 60 % of it.
+"""
+_MAD_TO_LIMIT = 1.96 * 1.4826
+"""From a median deviation to 95 % limits, for Gaussian noise."""
+
+# Swept together, each by about a third either way: no call changes.
+_AERATED_BELOW_HU = -500
+_FEWEST_LUNG_VOXELS = 200
+_CLOSE_MM = 2.0
 _MIDDLE_SHARE = 0.8
 _FAINTEST_HAZE = 0.12
 _HAZE_PERCENTILE = 30
 """Low enough to pass over a solid part and vessels."""
 _CORE_FROM, _CORE_ABOVE_HAZE, _CORE_RAMP = 0.5, 0.1, 0.35
-_EDGE_NOISE_MM, _EDGE_NOISE_PER_THICKNESS = 0.3, 0.1
-"""What a diameter is allowed to differ by between repeat scans: a constant, and a share of the thicker slices."""
-_LEAST_NOISE = 0.12
-_MAD_TO_LIMIT = 1.96 * 1.4826
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,7 @@ class Volumes:
     whole_mm3: tuple[float, float]
     solid_mm3: tuple[float, float]
     noise_mm3: float
+    free_share: float
 
 
 def volumes_at(site: Site, solid: bool) -> Volumes:
@@ -62,7 +70,7 @@ def volumes_at(site: Site, solid: bool) -> Volumes:
     inside = site.either_outline > 0.5
     cores = [voxel_mm3 * float(((share[inside] - core_from) / _CORE_RAMP).clip(0, 1).sum()) for share in tissue]
     noise_mm3 = np.hypot(_edge_noise_mm3(site, min(one, other)), _local_noise_mm3(site, filled, region))
-    return Volumes((one, other), (cores[0], cores[1]), float(noise_mm3))
+    return Volumes((one, other), (cores[0], cores[1]), float(noise_mm3), _free_share(site))
 
 
 def remaining_share(site: Site) -> float:
@@ -100,6 +108,12 @@ def _tissue_shares(site: Site) -> list[np.ndarray]:
 
 def _lung(site: Site) -> np.ndarray:
     return np.asarray(site.surroundings & (np.maximum(*site.hu) < _AERATED_BELOW_HU))
+
+
+def _free_share(site: Site) -> float:
+    """Of the voxels next to the nodule, those that are lung in either scan. Never 0."""
+    shell = site.surroundings & ndimage.maximum_filter(~site.surroundings, 3)
+    return (np.count_nonzero(np.minimum(*site.hu)[shell] < _AERATED_BELOW_HU) + 1) / (np.count_nonzero(shell) + 1)
 
 
 def _middle(outline: np.ndarray) -> np.ndarray:

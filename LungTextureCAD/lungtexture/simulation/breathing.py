@@ -1,6 +1,7 @@
 """Another breath and another position on the couch, as a formula.
 
 It is built from the body's mechanics, and has nothing in common with the lattice of shifts that registration fits.
+Its numbers are assumptions about a breath, and are part of the measure: none is fitted.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,11 @@ from scipy.spatial.transform import Rotation
 from lungtexture.scan.scan import Scan
 
 _THINNING = 6
+_SHARES_OF_BREATH = (0.15, 0.25, 0.6)
+"""Taken up in width, depth and height."""
+_DOWNWARD_GAIN, _DOWNWARD_POWER = 1.2, 1.5
+_FRONT_TRAVEL, _MORE_TRAVEL_BEHIND = 0.7, 0.6
+_MOST_LAG, _DOME_STEEPNESS = 0.4, 6
 _BULGES = 40
 _BULGE_WIDTH_MM = (12.0, 45.0)
 _BULGE_STRAIN = 0.05
@@ -59,7 +65,7 @@ class Breath:
             low=lung_points.min(0),
             high=lung_points.max(0),
             depth=depth,
-            lag=rng.uniform(-0.4, 0.4),
+            lag=rng.uniform(-_MOST_LAG, _MOST_LAG),
             bulges=np.hstack([rng.choice(lung_points, _BULGES), widths, shifts]),
             turn=Rotation.from_rotvec(rng.normal(0, _TURN_DEGREES, 3), degrees=True).as_matrix(),
             couch=rng.uniform(-_COUCH_MM, _COUCH_MM, 3),
@@ -99,13 +105,14 @@ class Breath:
         """The apex and the back stay. The diaphragm does most of the work, behind more than in front."""
         size = self.high - self.low
         across, behind, up = np.moveaxis((points - self.low) / size, -1, 0)
-        down = 1.2 * np.tanh(np.maximum(1 - up, 0) ** 1.5)
-        travel_mm = 0.6 * self.depth * size[2]
+        down = _DOWNWARD_GAIN * np.tanh(np.maximum(1 - up, 0) ** _DOWNWARD_POWER)
+        travel_mm = _SHARES_OF_BREATH[2] * self.depth * size[2]
+        by_dome = 1 + self.lag * np.tanh(_DOME_STEEPNESS * (across - 0.5))
         shift = np.stack(
             [
-                -0.15 * self.depth * size[0] * (across - 0.5),
-                0.25 * self.depth * size[1] * (1 - behind),
-                travel_mm * down * (0.7 + 0.6 * behind) * (1 + self.lag * np.tanh(6 * (across - 0.5))),
+                -_SHARES_OF_BREATH[0] * self.depth * size[0] * (across - 0.5),
+                _SHARES_OF_BREATH[1] * self.depth * size[1] * (1 - behind),
+                travel_mm * down * (_FRONT_TRAVEL + _MORE_TRAVEL_BEHIND * behind) * by_dome,
             ],
             -1,
         )

@@ -8,6 +8,7 @@ import torch
 from scipy import ndimage
 from torch.nn import functional
 
+from lungtexture.anatomy.air import AS_CALIBRATED_HU
 from lungtexture.models.runtime import to_array, to_tensor
 from lungtexture.scan.crops import values_at, voxel_points
 from lungtexture.scan.hounsfield import AIR_HU
@@ -23,7 +24,10 @@ _THICKNESSES_MM = (1.0, 1.25, 2.0, 2.5, 3.0)
 _PIXEL_MM = (0.6, 0.9)
 _NOISE_HU = (8.0, 30.0)
 _LATTICE_MM = 4.0
+_LEAST_BLUR_SLICES = 0.1
 _AROUND_LUNGS_MM = np.array([45.0, 50.0, 15.0])
+_LOWEST_HU = AIR_HU - 100
+"""Padding is lower, and would bleed into the air beside it."""
 _AERATED_HU = (-700, -300)
 """Lung below the first figure thins and thickens with the breath, and tissue above the second does not."""
 
@@ -98,8 +102,8 @@ def _thickened(first: Scan, thickness_mm: float) -> np.ndarray:
     """HU above air. Slices are boxes, whose variance is a twelfth of their thickness squared."""
     sigma = np.sqrt(max(thickness_mm**2 - thickness_of(first) ** 2, 0) / 12) / first.spacing[2]
     levels = np.eye(len(first.voxels), dtype=np.float32)
-    weights = ndimage.gaussian_filter1d(levels, sigma, axis=0) if sigma > 0.1 else levels
-    return np.tensordot(weights, np.maximum(first.voxels, AIR_HU - 100).astype(np.float32) - AIR_HU, 1)
+    weights = ndimage.gaussian_filter1d(levels, sigma, axis=0) if sigma > _LEAST_BLUR_SLICES else levels
+    return np.tensordot(weights, np.maximum(first.voxels, _LOWEST_HU).astype(np.float32) - AS_CALIBRATED_HU, 1)
 
 
 def _resample(above_air: np.ndarray, lattice: np.ndarray, voxels: np.ndarray) -> None:
@@ -111,8 +115,8 @@ def _resample(above_air: np.ndarray, lattice: np.ndarray, voxels: np.ndarray) ->
         plane = functional.interpolate(plane[None], image.shape, mode="bilinear", align_corners=True)[0]
         grid = plane[:3].permute(1, 2, 0)[None, None]
         values = functional.grid_sample(source, grid, padding_mode="border", align_corners=True)[0, 0, 0]
-        aerated = ((_AERATED_HU[1] - AIR_HU - values) / (_AERATED_HU[1] - _AERATED_HU[0])).clamp(0, 1)
-        image[...] = to_array((values * (1 + aerated * plane[3]) + AIR_HU).round())
+        aerated = ((_AERATED_HU[1] - AS_CALIBRATED_HU - values) / (_AERATED_HU[1] - _AERATED_HU[0])).clamp(0, 1)
+        image[...] = to_array((values * (1 + aerated * plane[3]) + AS_CALIBRATED_HU).round())
 
 
 def _reconstructed(image: np.ndarray, protocol: Protocol, rng: np.random.Generator) -> np.ndarray:

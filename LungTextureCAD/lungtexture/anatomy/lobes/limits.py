@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lungtexture.anatomy.coverage import CUT_MM2
 from lungtexture.anatomy.lobes.lung import DividedLung
-from lungtexture.anatomy.lobes.outline import Outline
+from lungtexture.anatomy.lobes.outline import MM3_PER_ML, Outline
 from lungtexture.anatomy.lobes.result import ABSENT, CUT_OFF, DISPLACED, GAPS, MIRRORED, SMALL, THICK
 from lungtexture.anatomy.quality import ScanQuality
 from lungtexture.anatomy.regions import LEFT, RIGHT, SIDE_VALUES
@@ -20,7 +20,6 @@ LARGEST_SIDE_CUT = 0.35
 """Of a face of a cube with the lung's volume."""
 SMALLEST_SHARES = {RIGHT: 0.45, LEFT: 0.33}
 """Of both lungs' volume. Of people who have all five lobes, one in forty has less on each side."""
-_MM3_PER_ML = 1000
 
 
 def slice_limit(scan: Scan, quality: ScanQuality, thickness_mm: float) -> tuple[str | None, bool]:
@@ -65,4 +64,4 @@ def _is_fragment(outline: Outline) -> bool:
         return True
     if outline.is_cut and outline.height_mm < SHORTEST_SHARE * outline.depth_mm:
         return True
-    return bool(outline.side_cut_mm2 > LARGEST_SIDE_CUT * (_MM3_PER_ML * outline.ml) ** (2 / 3))
+    return bool(outline.side_cut_mm2 > LARGEST_SIDE_CUT * (MM3_PER_ML * outline.ml) ** (2 / 3))

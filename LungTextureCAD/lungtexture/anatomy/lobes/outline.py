@@ -13,6 +13,7 @@ from lungtexture.scan.crops import Box, bounding_box
 COARSE_MM = 4.0
 SMALLEST_LUNG_ML = 20.0
 """Less is a stray piece."""
+MM3_PER_ML = 1000
 _MARGIN = 3
 _DEPTH_PERCENTILES = (0.25, 99.75)
 
@@ -91,7 +92,7 @@ def outlines(lungs: np.ndarray, step_mm: np.ndarray) -> list[Outline]:
 
 
 def _ml(mask: np.ndarray, step_mm: np.ndarray) -> float:
-    return float(np.count_nonzero(mask) * step_mm.prod() / 1000)
+    return float(np.count_nonzero(mask) * step_mm.prod() / MM3_PER_ML)
 
 
 def _depth_mm(lungs: np.ndarray, step_mm: np.ndarray) -> float:

@@ -17,13 +17,13 @@ VESSEL_DEVIATIONS = (2.0, 5.0)
 """Above the lung around it, in median deviations: where a sample begins to count as vessel, and where it fully does."""
 VESSEL_FREE_MM = 3.0
 """To each side of a fissure."""
-_TAPS = np.arange(-PATCH_SAMPLES, PATCH_SAMPLES + 1)
 _WHOLE_STEPS = 100
 """Patches are summed in 16-bit integers, which is twice as quick, and holds samples from -2.7 to 2.7."""
 _WEIGHT_SAMPLES = 3
 _GLANCE = np.s_[::3, ::5, ::3]
 _LEAST_DEVIATION_HU = 3.0
-_LEAST_VESSEL_SHARE = 0.02
+_LEAST_VESSEL_SHARE, _MOST_CROWDED = 0.02, -2.0
+_LUNG_LAYERS = 9
 
 
 class Band:
@@ -55,7 +55,7 @@ class Band:
     def clearings(self) -> torch.Tensor:
         """1 where no vessel is near, and 0 on average."""
         smooth = _running_mean(self._hu, self._reach // 2)
-        lung = smooth[..., :: max(len(self.offsets_mm) // 9, 1)].median(2, keepdim=True).values
+        lung = smooth[..., :: max(len(self.offsets_mm) // _LUNG_LAYERS, 1)].median(2, keepdim=True).values
         brighter = smooth.sub_(lung)
         low, high = VESSEL_DEVIATIONS
         vessels = brighter.div_(self._deviation(brighter)).sub_(low).div_(high - low).clamp_(0, 1)
@@ -64,14 +64,16 @@ class Band:
         )
         counted = vessels[_GLANCE][self._counted]
         typical = max(float(counted.mean()) if len(counted) else 0, _LEAST_VESSEL_SHARE)
-        return vessels.div_(-typical).add_(1).clamp_(min=-2).mul_(self.weights)
+        return vessels.div_(-typical).add_(1).clamp_(min=_MOST_CROWDED).mul_(self.weights)
 
     def best_patches(self, samples: torch.Tensor, slopes: np.ndarray) -> np.ndarray:
         """[row, column, offset] of the cells: the highest mean over a patch that leans by any two of the slopes."""
         whole = (samples * _WHOLE_STEPS).to(torch.int16)
         along_rows = _line_sums(whole.permute(1, 0, 2), slopes * SAMPLE_MM / self._layer_mm)
         patches = to_array(_line_sums(along_rows.permute(2, 0, 1, 3), slopes * self._column_mm / self._layer_mm))
-        return np.asarray(patches.max(axis=0).max(axis=1).swapaxes(0, 1) / (_WHOLE_STEPS * len(_TAPS) ** 2))
+        return np.asarray(
+            patches.max(axis=0).max(axis=1).swapaxes(0, 1) / (_WHOLE_STEPS * (2 * PATCH_SAMPLES + 1) ** 2)
+        )
 
     def inside(self) -> np.ndarray:
         """[row, column, offset] of the cells: how much the image counts in each one's patch."""
@@ -107,7 +109,7 @@ def _running_mean(values: torch.Tensor, reach: int) -> torch.Tensor:
 
 def _line_sums(values: torch.Tensor, rises: np.ndarray) -> torch.Tensor:
     """[rise, cell, ...]: sums along short lines that run through the first axis, and rise through the last."""
-    shifts = np.rint(np.outer(rises, _TAPS)).astype(int)
+    shifts = np.rint(np.outer(rises, np.arange(-PATCH_SAMPLES, PATCH_SAMPLES + 1))).astype(int)
     reach = int(np.abs(shifts).max())
     padded = functional.pad(values, (reach, reach, *(0, 0) * (values.ndim - 2), PATCH_SAMPLES, PATCH_SAMPLES))
     count, layers = len(values), values.shape[-1]

@@ -93,6 +93,7 @@ def _pair_lines(engine: Engine, ct: Path, prior: Path, tables: Sequence[Path]) -
     yield f"  CPU time: {time.process_time() - middle:.1f} s to compare, {middle - start:.1f} s for both readings"
     yield "  lungs: {:.0f} to {:.0f} mL".format(*lung_ml)
     yield "  largest change in a share: {1:+.2f} points of {0}".format(*largest_change(compared))
+    yield "  with emphysema at today's breath: {1:+.2f} points of {0}".format(*largest_change(compared, alike=True))
     yield from (f"  {_row_text(row)}" for row in compared.nodule_changes)
 
 

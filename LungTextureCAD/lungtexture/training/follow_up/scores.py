@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from lungtexture.export.pattern_changes import has_changed
 from lungtexture.follow_up.patterns import SHARE_NOISE_POINTS
 from lungtexture.nodules.course import GONE, GROWING, NEW, STABLE
-from lungtexture.patterns.classes import TINTED
+from lungtexture.patterns.classes import EMPHYSEMA, TINTED
 from lungtexture.reading import Reading
 from lungtexture.training.follow_up.trials import Trial, Truth
 
@@ -30,7 +30,10 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Score:
-    """`share_change` is the pattern whose share of the lungs changed most, and by how many points."""
+    """`share_change` is the pattern whose share of the lungs changed most, and by how many points.
+
+    `alike_change` is the same with emphysema taken at today's breath.
+    """
 
     name: str
     outcomes: Sequence[Outcome]
@@ -39,14 +42,16 @@ class Score:
     lung_change_percent: float
     share_change: tuple[str, float]
     new_disease_percent: float
-    share_change_called: bool = False
+    share_change_called: bool
+    alike_change: tuple[str, float]
 
     @property
     def line(self) -> str:
         wrong = [f"{each.truth} as {each.called}" for each in self.outcomes if each.called != each.truth]
         return (
             f"{self.name}: lungs {self.lung_change_percent:+.0f} %, {self.share_change[0]} {self.share_change[1]:+.2f} "
-            f"points, {self.new_disease_percent:.2f} % mapped as new, error {self.error_mm:.2f} mm, "
+            f"points, at today's breath {self.alike_change[0]} {self.alike_change[1]:+.2f}, "
+            f"{self.new_disease_percent:.2f} % mapped as new, error {self.error_mm:.2f} mm, "
             f"{len(self.outcomes)} nodules; wrong: {', '.join(wrong) or 'none'}"
         )
 
@@ -66,14 +71,17 @@ def score_of(name: str, trial: Trial, compared: Reading) -> Score:
         lung_change_percent=compared.region_changes[0].lung_change_percent,
         share_change=largest_change(compared),
         new_disease_percent=100 * np.count_nonzero(compared.new_disease) / np.count_nonzero(lungs),
-        share_change_called=has_changed(compared.study.mapped.figures, compared.comparison.prior.mapped.figures),
+        share_change_called=has_changed(compared.region_changes[0]),
+        alike_change=largest_change(compared, alike=True),
     )
 
 
-def largest_change(compared: Reading) -> tuple[str, float]:
+def largest_change(compared: Reading, alike: bool = False) -> tuple[str, float]:
     whole = compared.region_changes[0]
-    changes = [(pattern.key, whole.change_points(pattern) or 0.0) for pattern in TINTED]
-    return max(changes, key=lambda change: abs(change[1]))
+    changes = {pattern.key: whole.change_points(pattern) or 0.0 for pattern in TINTED}
+    if alike and whole.alike_points is not None:
+        changes[EMPHYSEMA.key] = whole.alike_points
+    return max(changes.items(), key=lambda change: abs(change[1]))
 
 
 def summary(scores: Sequence[Score]) -> Iterator[str]:
@@ -90,15 +98,18 @@ def summary(scores: Sequence[Score]) -> Iterator[str]:
     }
     yield f"Simulated repeat scans: {len(scores)}. Nodules called rightly, with the 95 % interval:"
     yield from (f"  {title}: {_called(group)}" for title, group in groups.items() if group)
-    shares = [abs(score.share_change[1]) for score in scores]
-    yield (
-        f"Largest change in a pattern's share: median {np.median(shares):.2f} points, at most {max(shares):.2f}; "
-        f"within {SHARE_NOISE_POINTS} in {sum(share <= SHARE_NOISE_POINTS for share in shares)} of {len(shares)}; "
-        f"called a change in {sum(score.share_change_called for score in scores)}"
-    )
+    yield f"Largest change in a pattern's share: {_spread([score.share_change[1] for score in scores])}"
+    yield f"  with emphysema at today's breath: {_spread([score.alike_change[1] for score in scores])}"
+    yield f"  called a change in {sum(score.share_change_called for score in scores)}"
     errors, agreements = [score.error_mm for score in scores], [score.agreement for score in scores]
     yield f"Registration: mean error {np.mean(errors):.2f} mm, in the worst pair {max(errors):.2f}"
     yield f"Agreement of a CT with its repeat: {min(agreements):.2f} to {max(agreements):.2f}"
+
+
+def _spread(changes: Sequence[float]) -> str:
+    points = np.abs(changes)
+    within = f"within {SHARE_NOISE_POINTS} in {np.count_nonzero(points <= SHARE_NOISE_POINTS)} of {len(points)}"
+    return f"median {np.median(points):.2f} points, at most {points.max():.2f}; {within}"
 
 
 def _outcome(truth: Truth, compared: Reading) -> Outcome:
