@@ -56,7 +56,7 @@ def test_each_task_fits_and_every_control_has_a_tooltip(analysed, host):
 
 
 def test_long_notes_are_folded_only_while_room_is_short(analysed, host, monkeypatch):
-    notes = [f"This is note {number} on the scan, which is long enough to fill a line." for number in range(20)]
+    notes = [f"This is note {number} on the scan, which is long enough to fill a line." for number in range(40)]
     label = analysed.ui.scanLabel
     monkeypatch.setattr(analysed.logic, "readingNotes", lambda volume: notes)
     analysed.mark(PART_SOLID)
@@ -64,6 +64,7 @@ def test_long_notes_are_folded_only_while_room_is_short(analysed, host, monkeypa
     for name in ("axialPlane", "typeBox", "patternTable"):
         assert analysed.reach(name).visible and fits(host), name
     more = label.findChild(qt.QToolButton)
+    host.wait_until(lambda: more.visible, seconds=10)
     host.press(more)
     assert notes[-1] in analysed.message()
     del notes[2:]
