@@ -12,9 +12,10 @@ from lungtexture.nodules.search.settings import BLOCK_MULTIPLE, CELL_VOXELS, LEV
 from lungtexture.nodules.search.volumes import BEYOND_HU, Axes, Pyramid, Volume, cube_axes
 
 Network = Callable[..., tuple[torch.Tensor, torch.Tensor]]
+Apart = Callable[[np.ndarray, float], np.ndarray]
 
 LEAST_LOGIT = -4.0
-MOST_CANDIDATES = (88, 24, 8)
+MOST_CANDIDATES = (144, 32, 8)
 LUNG_MARGIN_MM = 6.0
 """A nodule on the pleura may lie so far outside the lungs' map, and a mass by its radius more."""
 DIAMETERS_MM = (3.0, 100.0)
@@ -74,7 +75,7 @@ def find_candidates(
         near = lungs.distances_mm(places) <= LUNG_MARGIN_MM + diameters_mm / 2
         near &= diameters_mm >= floor_mm
         marked = list(map(Candidate, places[near], diameters_mm[near].tolist(), logits[near].tolist()))
-        found += distinct(marked, lambda one, other: max(_LEAST_APART_MM, min(one, other) / 2), most[level])
+        found += distinct(marked, _smaller_radius, most[level])
     return found
 
 
@@ -94,22 +95,31 @@ def peaks(
     return places, (np.exp(answers[:, 4]) * cell_mm[0]).clip(*DIAMETERS_MM), answers[:, 0]
 
 
-def distinct(candidates: Sequence[Candidate], apart_mm: Callable[[float, float], float], most: int) -> list[Candidate]:
+def distinct(candidates: Sequence[Candidate], apart_mm: Apart, most: int) -> list[Candidate]:
     """The likeliest, without any that lies nearer to a likelier one than `apart_mm` of their two diameters."""
+    ranked = sorted(candidates, key=lambda candidate: -candidate.logit)
+    places = np.reshape([one.place for one in ranked], (-1, 3))
+    diameters_mm = np.array([one.diameter_mm for one in ranked])
+    free = np.ones(len(ranked), bool)
     kept: list[Candidate] = []
-    for one in sorted(candidates, key=lambda candidate: -candidate.logit):
-        if len(kept) == most:
-            break
-        distances = np.linalg.norm(np.reshape([other.place for other in kept], (-1, 3)) - one.place, axis=1)
-        close = np.flatnonzero(distances < DIAMETERS_MM[1] / 2)
-        if all(distances[index] >= apart_mm(one.diameter_mm, kept[index].diameter_mm) for index in close):
+    for number, one in enumerate(ranked):
+        if free[number] and len(kept) < most:
             kept.append(one)
+            free &= np.linalg.norm(places - one.place, axis=1) >= apart_mm(diameters_mm, one.diameter_mm)
     return kept
+
+
+def _smaller_radius(diameters_mm: np.ndarray, diameter_mm: float) -> np.ndarray:
+    return np.maximum(np.minimum(diameters_mm, diameter_mm) / 2, _LEAST_APART_MM)
+
+
+def _larger_radius(diameters_mm: np.ndarray, diameter_mm: float) -> np.ndarray:
+    return np.maximum(diameters_mm, diameter_mm) / 2
 
 
 def best_of_each(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Of judged candidates, one for each thing that they lie on, the likeliest first."""
-    return distinct(candidates, lambda one, other: max(one, other) / 2, len(candidates))
+    return distinct(candidates, _larger_radius, len(candidates))
 
 
 def patch_axes(place: np.ndarray, diameter_mm: float, settings: SearchSettings, zoom: np.ndarray | float = 1.0) -> Axes:

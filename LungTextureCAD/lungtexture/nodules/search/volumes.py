@@ -1,7 +1,8 @@
 """Boxes of voxels along S, P and L, and any other grid cut from them."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,14 +19,16 @@ _SLAB_VOXELS = 500_000
 _FINE_ENOUGH = 0.6
 
 Axes = tuple[Axis, ...]
+Window = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """Places in it are (S, P, L) millimetres along `axes`."""
+    """Places in it are (S, P, L) millimetres along `axes`. Other grids get its values clipped to `window`."""
 
     values: np.ndarray
     axes: Axes
+    window: Window = (-math.inf, math.inf)
 
     @classmethod
     def spaced(cls, values: np.ndarray, steps_mm: ArrayLike) -> "Volume":
@@ -47,7 +50,8 @@ class Volume:
 
     def __getitem__(self, box: Sequence[slice]) -> "Volume":
         parts = [slice(*side.indices(axis.count)[:2]) for side, axis in zip(box, self.axes, strict=True)]
-        return Volume(self.values[tuple(parts)], tuple(axis[part] for axis, part in zip(self.axes, parts, strict=True)))
+        axes = tuple(axis[part] for axis, part in zip(self.axes, parts, strict=True))
+        return Volume(self.values[tuple(parts)], axes, self.window)
 
     def around(self, low: Iterable[float], high: Iterable[float]) -> "Volume":
         """The voxels that cover a box, or the nearest one along an axis where it lies outside."""
@@ -64,7 +68,7 @@ class Volume:
         low = [axis.start_mm - reach for axis, reach in zip(axes, reaches, strict=True)]
         high = [_end_mm(axis) + reach for axis, reach in zip(axes, reaches, strict=True)]
         near = self.around(low, high)
-        values = _blended(near.values, [blending_weights(*pair) for pair in zip(near.axes, axes, strict=True)])
+        values = _blended(near, [blending_weights(*pair) for pair in zip(near.axes, axes, strict=True)])
         for number, (own, axis) in enumerate(zip(self.axes, axes, strict=True)):
             covered = axis.within(own.start_mm, _end_mm(own))
             along = values.swapaxes(0, number)
@@ -79,7 +83,7 @@ class Volume:
 
 @dataclass(frozen=True, eq=False)
 class Pyramid:
-    """A scan's own voxels within the window, and the finder's levels."""
+    """A scan's own voxels, and the finder's levels."""
 
     own: Volume
     levels: tuple[Volume, ...]
@@ -99,9 +103,8 @@ class Pyramid:
 
 
 def windowed_volume(scan: Scan, settings: SearchSettings) -> Volume:
-    """Of an axial scan."""
-    low, high = map(round, settings.window_hu)
-    return Volume.spaced(scan.voxels.clip(low, high), scan.spacing[::-1])
+    """Of an axial scan, whose voxels are not copied."""
+    return replace(Volume.spaced(scan.voxels, scan.spacing[::-1]), window=settings.window_hu)
 
 
 def to_world(scan: Scan, places: np.ndarray) -> np.ndarray:
@@ -122,22 +125,28 @@ def _end_mm(axis: Axis) -> float:
     return axis.start_mm + axis.step_mm * axis.count
 
 
-def _blended(values: np.ndarray, weights: Sequence[np.ndarray]) -> np.ndarray:
+def _blended(volume: Volume, weights: Sequence[np.ndarray]) -> np.ndarray:
     """One axis after the other. A large volume goes a few slices at a time, which stay in the processor's cache."""
     up, down, across = weights
+    values = volume.values
     if values.size <= _SLAB_VOXELS:
-        planes = down @ values.astype(np.float32) @ across.T
+        planes = down @ _clipped(values, volume.window) @ across.T
         return np.asarray(up @ planes.reshape(len(planes), -1)).reshape(len(up), len(down), len(across))
     planes = np.empty((len(values), len(down), len(across)), np.float32)
     rows, columns = _bands(down), _bands(across)
     depth = max(_SLAB_VOXELS // values[0].size, 1)
     for first in range(0, len(values), depth):
-        slab = values[first : first + depth].astype(np.float32)
+        slab = _clipped(values[first : first + depth], volume.window)
         shorter = np.concatenate([band @ slab[:, reach] for reach, band in rows], axis=1).reshape(-1, slab.shape[2])
         narrower = np.concatenate([shorter[:, reach] @ band.T for reach, band in columns], axis=1)
         planes[first : first + depth] = narrower.reshape(len(slab), len(down), len(across))
     flat = planes.reshape(len(planes), -1)
     return np.concatenate([band @ flat[reach] for reach, band in _bands(up)]).reshape(len(up), len(down), len(across))
+
+
+def _clipped(values: np.ndarray, window: Window) -> np.ndarray:
+    floats = values.astype(np.float32)
+    return np.asarray(floats.clip(*window, out=floats))
 
 
 def _bands(weights: np.ndarray) -> list[tuple[slice, np.ndarray]]:

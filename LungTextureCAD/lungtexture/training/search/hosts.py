@@ -112,7 +112,7 @@ def host_of(scan: Scan, marks: Sequence[Mark], settings: SearchSettings, rng: Ge
     lungs = Lungs(Volume(lung, coarse.axes)[box])
     part = whole.around(lungs.low - _MARGIN_MM, lungs.high + _MARGIN_MM)
     marked = Marked.of(marks, axial)
-    own = Volume(part.values.astype(np.int16), part.axes)
+    own = Volume(part.values.clip(*part.window).astype(np.int16), part.axes)
     return Host(_compact(own, settings), lungs, _sites(lungs.mask, coarse.values[box], marked, rng), marked)
 
 

@@ -14,7 +14,8 @@ from lungtexture.training.search.froc import threshold_at
 from lungtexture.training.search.hosts import Host
 
 log = logging.getLogger(__name__)
-FALSE_A_SCAN = 1.5
+FALSE_A_SCAN = 1.0
+"""Half of the 2 that are aimed at: a few tuning scans leave out the rare lungs that give most false proposals."""
 _LIMITS = (0.2, 0.9)
 
 
