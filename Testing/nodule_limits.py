@@ -38,7 +38,7 @@ from lungtexture.training.nodules.sources import Inputs, read_cases
 from sweeps import report, sweep
 
 FINDING = {
-    (looks, "NODULE_PROBABILITY"): (0.3, 0.5, 0.6, 0.7, 0.8),
+    (looks, "NODULE_PROBABILITY"): (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7),
     (looks, "HOPELESS_LOGIT"): (-6, -5, -4, -3),
     (looks, "_CLICK_SLACK_MM"): (1.5, 2.5, 4, 6),
     (looks, "_LEAST_MOVES_MM"): ((0.01,), (1, 2), (0.01, 2), (0.01, 2, 2)),
@@ -50,8 +50,13 @@ FINDING = {
     (looks, "_BULK_ABOVE_HU"): (-600, -450, -300),
     (looks, "_LEAST_RISE_HU"): (10, 30, 100),
 }
-CORES = {(parts, "_NEVER_SOLID_HU"): (-600, -500, -400, -300), (parts, "_SMALL_CORE_HU"): (-600, -500, -400, -300)}
+CORES = {
+    (parts, "_NEVER_SOLID_HU"): (-600, -500, -400, -300),
+    (parts, "_SMALL_CORE_HU"): (-600, -500, -400, -300),
+    (parts, "_FRINGE_MM"): (0, 1.4, 2, 3),
+}
 CLASSES = CORES | {
+    (parts, "_VESSEL_RADIUS_MM"): (0.7, 1.4, 2),
     (parts, "_CLEAR_CORE_MM"): (2, 3, 4, 5, 6),
     (parts, "_HAZE_HU"): ((-900, -400), (-800, -400), (-700, -400), (-800, -300), (-800, -500)),
     (parts, "_BLUR_MM"): (0.7, 1, 1.4, 2),
@@ -123,15 +128,15 @@ def on_nodule(case, model):
 
     sweep(FINDING, found)
     drawn = analysis._on_own_voxels(viewer, viewer.find(click, force=True))
-
-    def allowed():
-        possible = parts.possible_textures(drawn.hu, parts.with_core(drawn.hu, drawn.outline, drawn.core), drawn.core)
-        return {f"{texture} may be {name}": name in possible for name in (NON_SOLID, PART_SOLID)}
-
-    sweep(CLASSES, allowed)
+    sweep(CLASSES, partial(allowed, drawn, texture))
     sweep(HOLLOWS, lambda: {"real nodules with a cavity": bool(cavity.find_hollow(drawn.hu, drawn.outline))})
     flagged = f"flagged, {'calcified' if case.calcified else 'not calcified'}"
     sweep(CALCIUM, lambda: {flagged: calcium.is_calcified(case.scan, drawn.outline)})
+
+
+def allowed(drawn, texture):
+    possible = parts.possible_textures(drawn.hu, parts.with_core(drawn.hu, drawn.outline, drawn.core), drawn.core)
+    return {f"{texture} may be {name}": name in possible for name in (NON_SOLID, PART_SOLID)}
 
 
 def answer_on(case, engine):
@@ -166,7 +171,7 @@ def on_background(case, model):
     made = sampler.simulated(SIMULATED_PER_SCAN, radius_mm=(4, 14), off_centre=0)
     affine = cube_affine(np.zeros(3))
     for cube, core, score in zip(made.cubes, made.core, made.score, strict=True):
-        if score == PART_SOLID_SCORE and (core > 0.5).any():
+        if score <= PART_SOLID_SCORE:
             scan = Scan(np.interp(to_array(cube), (0, 1), HU_WINDOW).astype(np.int16), affine)
             on_core(scan, longest_mm(Scan(to_array(core > 0.5), affine)), model)
 
@@ -184,7 +189,9 @@ def on_core(scan, true_mm, model):
         excess = longest_mm(replace(mask, voxels=largest_part(mask.voxels == CORE))) - true_mm
         return {"simulated core, error in mm": abs(excess), "simulated core, excess in mm": excess}
 
-    sweep(CORES, error)
+    if true_mm:
+        sweep(CORES, error)
+    sweep(CLASSES, partial(allowed, drawn, f"simulated {PART_SOLID if true_mm else NON_SOLID}"))
 
 
 def on_cavity(scan, point):

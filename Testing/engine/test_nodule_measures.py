@@ -143,6 +143,26 @@ def test_a_bronchus_or_fainter_haze_is_no_cavity(layers):
     assert find_hollow(*drawn(*layers)) is None
 
 
+@pytest.mark.parametrize(("core_radius", "longest_mm"), [(0, 0), (4, 12.5)])
+def test_the_pleura_within_an_outline_is_no_core_but_a_core_may_lie_against_it(core_radius, longest_mm):
+    """The outline takes in 22 mm of pleura. A core keeps 2 mm of that on either side."""
+    scan = grid(np.diag([0.7, 0.7, 1.0]))
+    across = voxel_points(scan)[..., 0]
+    outline = ball(scan, 12) & (across < 5.5)
+    solid = (across > 4) | ball(scan, core_radius)
+    hu = np.where(solid, 30, np.where(outline, -600, -850))
+    mask = with_core(hu, replace(scan, voxels=outline), solid)
+    assert 2 * core_radius <= measure(hu, mask).solid_diameter_mm <= longest_mm
+    assert possible_textures(hu, mask, solid) == {"solid", "part-solid" if core_radius else "non-solid"}
+
+
+def test_a_vessel_through_ground_glass_is_no_clear_core():
+    scan = grid(np.diag([0.7, 0.7, 1.0]))
+    vessel = np.linalg.norm(voxel_points(scan)[..., 1:], axis=-1) < 1.3
+    hu = np.where(vessel, 30, np.where(ball(scan, 10), -600, -850))
+    assert "non-solid" in possible_textures(hu, with_core(hu, replace(scan, voxels=ball(scan, 10)), vessel), vessel)
+
+
 def test_only_a_noisy_scan_is_smoothed_and_only_within_its_slices():
     scan = grid(np.diag([0.7, 0.7, 1.0]), (3, 64, 64))
     white = np.random.default_rng(0).standard_normal(scan.voxels.shape)

@@ -79,9 +79,12 @@ def _described(findings: NoduleFindings, acquired: Scan, viewer: Viewer, look: L
         judged_hu = _on_own_voxels(filled, look).hu
         judged_core = drawn.view.project(judged.maps_on(drawn.region)[1] > 0)
         drawn = replace(drawn, outline=replace(drawn.outline, voxels=drawn.outline.voxels | hollow.air))
-    possible = possible_textures(judged_hu, with_core(judged_hu, drawn.outline, judged_core), judged_core)
+    parts = with_core(judged_hu, drawn.outline, judged_core)
+    possible = possible_textures(judged_hu, parts, judged_core)
     texture, runner_up = _chosen(judged.probabilities, possible, viewer.model)
-    mask = Scan(drawn.view.restore(with_core(drawn.hu, drawn.outline, judged_core).voxels), drawn.region.affine)
+    if hollow:
+        parts = with_core(drawn.hu, drawn.outline, judged_core)
+    mask = Scan(drawn.view.restore(parts.voxels), drawn.region.affine)
     gapped = lies_in_gaps(acquired, mask)
     findings = replace(
         findings,

@@ -9,15 +9,20 @@ from scipy import ndimage
 from lungtexture.nodules.classes import NON_SOLID, PART_SOLID, SOLID
 from lungtexture.nodules.result import CORE, OUTLINE
 from lungtexture.nodules.sections import IN_PLANE, axial_axes, largest_part
+from lungtexture.scan.crops import bounding_box
 from lungtexture.scan.scan import Scan
 
 _NEVER_SOLID_HU = -500
 """The network's solid part takes in cavities, so it is cut here."""
 _SMALL_CORE_HU = -400
 """A core of a few pixels shares them with haze. Where the network sees none, what is denser than this is one."""
+_FRINGE_MM = 2.0
+"""So near to such density outside the outline lies the edge of the pleura or of a vessel. It is core only beside a core
+that reaches further in. From 1.4 to 3 mm the sweep's cores are about as true."""
+_VESSEL_RADIUS_MM = 1.4
+"""What is no wider makes no clear core. That halves the false ones in simulated ground glass."""
 _CLEAR_CORE_MM = 4.0
-"""A solid part of this mean diameter is no crossing vessel. It is Lung-RADS's lowest limit for a solid part, and 94 %
-of the sweep's non-solid nodules stay under it."""
+"""A solid part of this mean diameter is no crossing vessel. It is Lung-RADS's lowest limit for a solid part."""
 _HAZE_HU = (-800, -400)
 """Another 100 HU at either end changes one answer in a hundred or two."""
 _BLUR_MM = 0.7
@@ -29,9 +34,15 @@ _LEAST_HAZE_MM2 = 3.0
 def with_core(hu: np.ndarray, outline: Scan, drawn_core: np.ndarray) -> Scan:
     """An axial outline as a mask of OUTLINE and CORE, given the solid part that the network drew."""
     inside = outline.voxels > 0
-    core = inside & drawn_core & (hu > _NEVER_SOLID_HU)
+    dense = hu > _SMALL_CORE_HU
+    fringe = _widened(dense & ~inside, outline.spacing)
+
+    def reaching_inward(solid: np.ndarray) -> np.ndarray:
+        return np.asarray(solid & _widened(solid & ~fringe, outline.spacing))
+
+    core = reaching_inward(inside & drawn_core & (hu > _NEVER_SOLID_HU))
     if not core.any():
-        core = largest_part(inside & (hu > _SMALL_CORE_HU))
+        core = largest_part(reaching_inward(inside & dense))
     return Scan(np.where(core, CORE, OUTLINE).astype(np.uint8) * inside, outline.affine)
 
 
@@ -39,11 +50,25 @@ def possible_textures(hu: np.ndarray, mask: Scan, drawn_core: np.ndarray) -> set
     """Part-solid takes a core with ground glass around it. Non-solid takes that the network drew no clear core."""
     core = mask.voxels == CORE
     possible = {SOLID}
-    if axial_axes(Scan(largest_part(core & drawn_core), mask.affine)).mean_mm < _CLEAR_CORE_MM:
+    if _bulk_mm(Scan(core & drawn_core, mask.affine)) < _CLEAR_CORE_MM:
         possible.add(NON_SOLID)
     if core.any() and _haze_mm2(hu, mask) >= _LEAST_HAZE_MM2:
         possible.add(PART_SOLID)
     return possible
+
+
+def _widened(mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    reach = np.rint(_FRINGE_MM / spacing[::-1]).astype(int)
+    return np.asarray(ndimage.maximum_filter(mask, 2 * reach + 1))
+
+
+def _bulk_mm(core: Scan) -> float:
+    """The mean diameter of a core without its parts that are as thin as a vessel."""
+    solid = core.voxels[bounding_box(core.voxels)] if core.voxels.any() else core.voxels
+    pixels = max(round(_VESSEL_RADIUS_MM / core.spacing[0]), 1)
+    middle = ndimage.binary_erosion(solid, IN_PLANE, pixels)
+    bulk = solid & ndimage.maximum_filter(middle, (1, 2 * pixels + 1, 2 * pixels + 1))
+    return axial_axes(Scan(largest_part(bulk), core.affine)).mean_mm
 
 
 def _haze_mm2(hu: np.ndarray, mask: Scan) -> float:

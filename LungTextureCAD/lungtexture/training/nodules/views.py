@@ -27,7 +27,7 @@ from lungtexture.training.nodules.statistics import Statistics
 log = logging.getLogger(__name__)
 OUTLINE_LEVELS = (-0.5, -0.25, 0.0, 0.25, 0.5, 0.75, 1.0)
 """What may be added to the outline's logits, so that outlines are as wide as the readers'."""
-_RECIPE = 2
+_RECIPE = 3
 """Part of a kept file's name. Raise it when views come to be made differently."""
 _RESCAN_STRENGTHS = (0.6, 1.0)
 _NODULES_PER_SIMULATED = 3.5
