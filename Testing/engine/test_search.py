@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 import torch
 from made_up_nodules import STAMP, nodule
+from scipy import special
 
 from lungtexture.errors import Cancelled, LungTextureError
 from lungtexture.models.tasks import SEARCH_TASK
 from lungtexture.nodules.result import PROPOSED, UNREAD, NoduleResult
 from lungtexture.nodules.search import analysis
+from lungtexture.nodules.search.passes import Candidate, Lungs, find_candidates
 from lungtexture.nodules.search.result import SearchRecord
-from lungtexture.nodules.search.settings import search_settings
-from lungtexture.nodules.search.volumes import BEYOND_HU, Volume, cube_axes
+from lungtexture.nodules.search.settings import SearchSettings, search_settings
+from lungtexture.nodules.search.volumes import BEYOND_HU, Pyramid, Volume, cube_axes, windowed_volume
 from lungtexture.records import from_plain, to_plain
 from lungtexture.scan.crops import crop_around, voxel_points
 from lungtexture.scan.scan import Scan, ScanInfo
@@ -93,12 +95,55 @@ def test_a_full_list_keeps_the_likeliest_and_counts_the_rest(model, phantom, mon
     assert str(short.record.unlisted) in short.record.limits[-1]
 
 
-def test_many_ground_glass_opacities_do_not_fill_the_list(model, phantom, monkeypatch):
-    monkeypatch.setattr(analysis, "MOST_NON_SOLID", 1)
-    result = search(*part(phantom, (-79, 10, 7), (30, 60, 20)), model, texture="non-solid")
-    assert len(result.proposals) == 1
-    assert result.record.unlisted_non_solid >= 1
+@pytest.mark.parametrize(
+    ("texture", "size", "score", "listed"),
+    [
+        ("non-solid", 20, 0.95, False),
+        ("part-solid", 20, 0.95, True),
+        ("part-solid", 20, 0.8, False),
+        ("solid", 6, 0.95, True),
+        ("solid", 6, 0.8, False),
+        ("solid", 20, 0.8, True),
+    ],
+)
+def test_the_patches_of_a_pneumonia_do_not_fill_the_list_or_hide_a_mass(
+    model, phantom, monkeypatch, texture, size, score, listed
+):
+    scan, lungs = part(phantom, (-79, 10, 7), (30, 60, 20))
+    scores = [0.99] * 4 + [score]
+    places = [Candidate(np.array([20, 10 + 25 * n, 30]), 8, special.logit(each)) for n, each in enumerate(scores)]
+    monkeypatch.setattr(analysis, "_scored_places", lambda *_: (scan, places))
+    kinds = iter([("non-solid", 8)] * 4 + [(texture, size)])
+
+    def read(point, force):
+        return NoduleResult(nodule(*next(kinds), at=point))
+
+    result = analysis.search_nodules(scan, lungs, model, read, lambda done: None)
+    assert [len(result.proposals), result.record.unlisted_patches] == ([4, 1] if listed else [3, 2])
     assert "as in pneumonia" in result.record.limits[-1]
+
+
+def test_a_likelier_part_of_a_lesion_does_not_keep_the_whole_from_the_judge():
+    def network(blocks, levels, details, sizes):
+        maps = torch.zeros(1, 5, *(side // 4 for side in blocks.shape[2:]))
+        maps[0, 0] = -9
+        maps[0, 0, *(side // 2 for side in maps.shape[2:])] = 3 - levels.argmax()
+        maps[0, 1:4] = -0.5
+        return maps, sizes
+
+    settings = SearchSettings()
+    volume = Volume.spaced(np.zeros((32, 32, 32), np.float32), settings.spacing_mm)
+    lungs = Lungs(replace(volume, values=volume.values == 0))
+    found = find_candidates(Pyramid.of(volume, settings), lungs, network, settings)
+    assert np.allclose(found[0].place, found[1].place)
+    assert [one.diameter_mm for one in found] == [6, 12, 24]
+
+
+def test_a_scan_is_clipped_to_the_window_on_any_grid(phantom):
+    bone = replace(phantom.scan, voxels=np.full((60, 100, 100), 3000, np.int16))
+    volume = windowed_volume(bone, SearchSettings())
+    assert np.allclose(volume.with_step(4).values, 400)
+    assert np.allclose(volume[:4, :4, :4].with_step(1).values, 400)
 
 
 def test_the_sections_of_vessels_are_not_proposed_on_spaced_slices(model, phantom):

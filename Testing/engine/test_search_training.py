@@ -11,11 +11,13 @@ from lungtexture.cli import main
 from lungtexture.errors import LungTextureError
 from lungtexture.models.manifest import bundled_model, read_manifest
 from lungtexture.nodules.search import analysis
+from lungtexture.nodules.search.settings import SearchSettings
 from lungtexture.nodules.search.volumes import BEYOND_HU, Volume
 from lungtexture.scan.crops import crop_around, voxel_points
+from lungtexture.scan.scan import Scan
 from lungtexture.scan.volume_files import write_nrrd
 from lungtexture.training.nodules.cases import NODULE, NoduleCase
-from lungtexture.training.search import fit_finder, fit_judge, froc, hosts, trials
+from lungtexture.training.search import fit_finder, fit_judge, froc, hosts, reshaping, trials
 from lungtexture.training.search.lesions import lifted, paste
 from lungtexture.training.search.sources import IGNORED, Mark, read_marks
 
@@ -51,6 +53,35 @@ def test_nothing_is_pasted_where_it_would_not_show(phantom, hu):
     lesion = lifted(stack(phantom, 2), np.random.default_rng(0))
     assert paste(host, lesion.placed(np.full(3, 20.0), host.axes[0])) is None
     assert (host.values == hu).all()
+
+
+@pytest.mark.parametrize(
+    ("reshape", "least", "most"),
+    [
+        (reshaping.hazy, 0.05, 0.7),
+        (reshaping.hollow, 0.4, 0.99),
+        (reshaping.spiculated, 1.001, 1.5),
+        (reshaping.stretched, 0.999, 1.001),
+    ],
+)
+def test_a_reshaped_nodule_stays_in_its_place_and_changes_its_bulk(phantom, reshape, least, most):
+    rng = np.random.default_rng(0)
+    lesion = lifted(stack(phantom, 2), rng)
+    before = lesion.filling.values.sum()
+    reshaped = reshape(lesion, rng)
+    assert lesion.filling.values.sum() == before
+    assert least < reshaped.filling.values.sum() / before < most
+    host, place = lung(2), np.full(3, 20.0)
+    assert paste(host, reshaped.placed(place, host.axes[0])) == pytest.approx(place, abs=2)
+
+
+def test_nothing_is_pasted_between_the_back_and_the_couch():
+    hu = np.full((12, 90, 100), -1000, np.int16)
+    hu[:, 5:55] = 30
+    hu[:, 15:45, 15:85] = LUNG_HU
+    hu[:, 75:77] = 200
+    host = hosts.host_of(Scan(hu, np.diag([3.0, 3, 3, 1])), [], SearchSettings(), np.random.default_rng(0))
+    assert host.sites.places[:, 1].max() < 3 * 46
 
 
 def test_the_finder_is_not_punished_for_an_ignored_finding():

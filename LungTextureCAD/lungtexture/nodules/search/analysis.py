@@ -4,17 +4,24 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 from torch import Tensor
 
 from lungtexture.anatomy.coverage import lungs_are_cut_off
 from lungtexture.errors import LungTextureError, NoLungsError
 from lungtexture.i18n import _
 from lungtexture.models.runtime import Model
-from lungtexture.nodules.classes import NON_SOLID
+from lungtexture.nodules.classes import NON_SOLID, PART_SOLID, SOLID
 from lungtexture.nodules.identity import same_nodule
-from lungtexture.nodules.result import PROPOSED, UNREAD, NoduleResult, Point
-from lungtexture.nodules.search.passes import Candidate, Lungs, Network, best_of_each, find_candidates, judged
+from lungtexture.nodules.result import PROPOSED, UNREAD, NoduleFindings, NoduleResult, Point
+from lungtexture.nodules.search.passes import (
+    LUNG_MARGIN_MM,
+    Candidate,
+    Lungs,
+    Network,
+    best_of_each,
+    find_candidates,
+    judged,
+)
 from lungtexture.nodules.search.result import SECTIONS_NEEDED, SearchRecord, SearchResult
 from lungtexture.nodules.search.settings import CELL_VOXELS, MAP_CHANNELS, search_settings
 from lungtexture.nodules.search.volumes import Pyramid, Volume, to_world, windowed_volume
@@ -28,21 +35,29 @@ Progress = Callable[[float], None]
 Read = Callable[[Point, bool], NoduleResult]
 """A click at an LPS point, and whether it is forced."""
 
-MOST_PROPOSALS = 20
-MOST_NON_SOLID = 3
-"""Each round patch of a pneumonia looks like a non-solid nodule, and only their number tells them apart."""
+MOST_PROPOSALS, _MOST_CLICKS = 20, 30
+"""They bound the reader's time and the search's. What they leave out is counted and told."""
+MOST_SUBSOLID = 3
+"""Each round patch of a pneumonia looks like a subsolid nodule, and only their number tells them apart.
+
+Of seven COVID-19 volumes, six have at most so many and one has 17.
+"""
+_LARGE_MM = 15
+"""From which Lung-RADS calls a solid nodule very suspicious."""
 SMALLEST_PROPOSAL_MM = 2.5
 """Which is reported as 3 mm. LIDC-IDRI outlines nothing smaller."""
 SAMPLED, FOUND, JUDGED = 0.2, 0.5, 0.7
 """About the share of the time that has passed when each stage ends."""
-_MOST_CLICKS = 30
 _VESSELS_BREAK_UP_MM = 5.5
 """On slices further apart, as on those with gaps, a vessel's sections do not join, and each looks like a nodule."""
 _WIDEST_VESSEL_MM = 10
+"""Beyond the hilum: a segmental artery is narrower."""
 _SURE_SCORE = 0.9
 """On spaced slices, the sections of larger vessels and their forks score up to about this."""
-_LUNGS_MM = 3.0
+_LUNGS_MM = LUNG_MARGIN_MM / 2
+"""The lungs' voxels, fine enough for that margin."""
 _MARGIN_MM = 21.0
+"""Of the scan around the lungs, as in training. It holds the judge's cube about a small nodule on the pleura."""
 _WARM_UP_VOXELS, _WARM_UP_HU = 16, -850
 
 
@@ -70,7 +85,7 @@ def _is_one_slice(scan: Scan) -> bool:
 def _is_likely(candidate: Candidate, least_score: float, record: SearchRecord) -> bool:
     if record.floor_mm and candidate.diameter_mm < record.smallest_mm:
         least_score = max(least_score, _SURE_SCORE)
-    return bool(special.expit(candidate.logit) >= least_score)
+    return candidate.score >= least_score
 
 
 def _scored_places(
@@ -137,16 +152,25 @@ def _listed(
             continue
         progress(JUDGED + (1 - JUDGED) * number / min(len(candidates), _MOST_CLICKS))
         result = read(point, True)
-        findings = replace(result.findings, origin=PROPOSED, status=UNREAD, score=float(special.expit(candidate.logit)))
+        findings = replace(result.findings, origin=PROPOSED, status=UNREAD, score=candidate.score)
         is_speck = not findings.forced and (findings.diameter_mm or 0) < SMALLEST_PROPOSAL_MM
         if is_speck or any(same_nodule(findings, other.findings) for other in nodules):
             continue
         nodules.append(replace(result, findings=findings))
-        non_solid = sum(other.findings.texture == NON_SOLID for other in listed)
-        if findings.texture != NON_SOLID or non_solid < MOST_NON_SOLID:
+        if not _is_patch(findings, [other.findings.texture for other in nodules]):
             listed.append(nodules[-1])
-    record = replace(record, unlisted=unlisted, unlisted_non_solid=len(nodules) - len(listed))
+    record = replace(record, unlisted=unlisted, unlisted_patches=len(nodules) - len(listed))
     return SearchResult(record, tuple(listed))
+
+
+def _is_patch(findings: NoduleFindings, textures: Sequence[str]) -> bool:
+    """Whether to take it for part of a pneumonia. `textures` are its own and those of the likelier nodules."""
+    if findings.texture == NON_SOLID and textures.count(NON_SOLID) > MOST_SUBSOLID:
+        return True
+    if findings.texture == SOLID and (findings.diameter_mm or 0) >= _LARGE_MM:
+        return False
+    subsolid = textures.count(NON_SOLID) + textures.count(PART_SOLID)
+    return subsolid > MOST_SUBSOLID and (findings.score or 0) < _SURE_SCORE
 
 
 def _point_in(scan: Scan, place: np.ndarray) -> Point:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy import ndimage, spatial
+from scipy import ndimage, spatial, special
 
 from lungtexture.models.runtime import to_array, to_tensor
 from lungtexture.nodules.search.settings import BLOCK_MULTIPLE, CELL_VOXELS, LEVELS, SearchSettings
@@ -35,6 +35,10 @@ class Candidate:
     place: np.ndarray
     diameter_mm: float
     logit: float
+
+    @property
+    def score(self) -> float:
+        return float(special.expit(self.logit))
 
 
 class Lungs:

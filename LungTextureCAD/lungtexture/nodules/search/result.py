@@ -21,8 +21,8 @@ class SearchRecord:
 
     `thickness_mm` is that of the slices, or their spacing where the file does not tell. `gap_mm` is the largest step
     between slices that leave gaps, and `partial` says that the scan cuts the lungs off. `unlisted` counts the places
-    that scored as proposals but were left out, since the list was full, and `unlisted_non_solid` the non-solid ones
-    that were left out for their number. `floor_mm` is the size under which these slices let it propose nothing.
+    that scored as proposals but were left out, since the list was full, and `unlisted_patches` those that were
+    taken for patches of a pneumonia. `floor_mm` is the size under which these slices let it propose nothing.
     """
 
     model: ModelStamp
@@ -30,7 +30,7 @@ class SearchRecord:
     gap_mm: float | None = None
     partial: bool = False
     unlisted: int = 0
-    unlisted_non_solid: int = 0
+    unlisted_patches: int = 0
     floor_mm: int = 0
 
     @property
@@ -60,12 +60,12 @@ class SearchRecord:
             limits.append(text.format(size=self.floor_mm))
         if self.partial:
             limits.append(_("The scan cuts the lungs off: the search saw only the part within it."))
-        if self.unlisted_non_solid:
+        if self.unlisted_patches:
             text = _(
-                "There are several ground-glass opacities, as in pneumonia, and only the likeliest are proposed. "
-                "Left out: {count}."
+                "There are several ground-glass opacities, as in pneumonia, and only the likeliest places are "
+                "proposed. Left out: {count}."
             )
-            limits.append(text.format(count=self.unlisted_non_solid))
+            limits.append(text.format(count=self.unlisted_patches))
         if self.unlisted:
             text = _("The list of proposals is full. Less likely places that it leaves out: {count}.")
             limits.append(text.format(count=self.unlisted))

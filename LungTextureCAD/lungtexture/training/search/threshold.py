@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from scipy import special
 
 from lungtexture.nodules.search.passes import Network, best_of_each, find_candidates, judged
 from lungtexture.nodules.search.settings import SearchSettings
@@ -30,4 +29,4 @@ def _false_scores(network: Network, host: Host, settings: SearchSettings) -> lis
     with torch.no_grad(), in_16_bits("cpu"):
         candidates = find_candidates(host.pyramid, host.lungs, network, settings)
         candidates = best_of_each(judged(candidates, host.pyramid, network, settings))
-    return [float(special.expit(one.logit)) for one in candidates if host.marked.clear(one.place[None], 0)[0]]
+    return [one.score for one in candidates if host.marked.clear(one.place[None], 0)[0]]
