@@ -10,7 +10,7 @@ from lungtexture.scan.grids import grid_of, nearest_pixels
 SOLID_ABOVE_HU = -200
 """Fat and all that is denser. The pleura's partial volume stays below it."""
 
-# Lung logits, swept on 14 training series and a planted collapse. More benefit takes in the aorta.
+# Lung logits, swept on training series (Testing/pattern_limits.py). More benefit takes in the aorta.
 VOTES = (-8.5, 3.5)
 IN_DOUBT = (-5.0, 1.5)
 """What the network is surer of stays, or a mass on the diaphragm would draw the liver in."""

@@ -1,4 +1,7 @@
-"""Finding the lungs in the segmenter's output: the box that holds them, and the pieces that are not theirs."""
+"""Finding the lungs in the segmenter's output: the box that holds them, and the pieces that are not theirs.
+
+In Testing/pattern_limits.py, half or twice a limit for pieces changes no lung, and one for scouting under 20 mL of it.
+"""
 
 import numpy as np
 from scipy import ndimage

@@ -5,7 +5,10 @@ from lungtexture.patterns.classes import FIBROSIS, HONEYCOMBING, MICRONODULES
 from lungtexture.scan.scan import Scan
 
 COARSEST_PIXEL_MM = {FIBROSIS.key: 2.0, HONEYCOMBING.key: 1.5, MICRONODULES.key: 1.5}
-"""Set by the size of what makes each pattern, not fitted: lines, cysts' walls and dots of 1 to 3 mm."""
+"""Up to here, painted disease loses under 0.06 of its Dice (Testing/pattern_limits.py).
+
+Honeycombing and micronodules lose over 0.1 at 2 mm. Fibrosis holds at 3 mm, where a reader could not check its lines.
+"""
 
 
 def pixel_mm(scan: Scan) -> float:

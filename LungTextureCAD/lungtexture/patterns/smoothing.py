@@ -12,9 +12,12 @@ from lungtexture.patterns.classes import FIBROSIS
 from lungtexture.patterns.segmenter import CHANNELS, HONEYCOMB, LEFT, LUNG
 
 VOTERS_A_SIDE = 4
-"""So many slices within reach are enough, and keep the work proportional to the number of slices."""
+"""It keeps the work proportional to the number of slices. 2 and 8 give the same Dice (Testing/pattern_limits.py)."""
 FIRMEST_VOTE_AGAINST = -4.0
-"""A logit. Clear lung is far surer than any pattern is, and would otherwise eat into every region from its ends."""
+"""A logit. Clear lung is far surer than any pattern is, and would otherwise eat into every region from its ends.
+
+-2 adds at most 0.03 to the Dice of painted disease, but lies within the shifts that test a slice's label.
+"""
 _LEAST_VOTE = 1e-4
 """Keeps the weights from adding up to nothing where no slice has lung."""
 

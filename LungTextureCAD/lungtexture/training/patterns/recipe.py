@@ -31,13 +31,13 @@ STEADINESS_WEIGHT = 1.5
 HEAD_RATE_FACTOR = 5
 """The last layer's weights are the largest, and a new output starts from nothing."""
 SMOOTHING_MM = {
-    EMPHYSEMA.key: 6.0,
+    EMPHYSEMA.key: 4.5,
     GROUND_GLASS.key: 3.0,
     FIBROSIS.key: 6.0,
     MICRONODULES.key: 10.0,
     CONSOLIDATION.key: 3.0,
 }
-"""Along the body. An opacity has an edge, so it is smoothed less than a texture that fills a region."""
+"""Along the body, against stripes. Each costs painted disease under 0.04 of Dice (Testing/pattern_limits.py)."""
 SETTINGS = SegmenterSettings(
     windows_hu=SEGMENTER_WINDOWS,
     clip_hu=HU_RANGE,
