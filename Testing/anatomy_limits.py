@@ -59,6 +59,8 @@ SURROUNDINGS = {
     (air, "AIR_BELOW_HU"): (-950, -910),
     (air, "SMALLEST_SAMPLE_MM2"): (2000, 4500),
     (air, "FRONT_SHARE"): (0.5, 0.7),
+    (air, "FEWEST_BLOCK_PIXELS"): (3, 6),
+    (couch, "SHORTEST_SCAN_MM"): (40, 90),
     (couch, "SHELL_ABOVE_HU"): (-890, -800),
     (couch, "STEADY_SHARE"): (0.8, 0.95),
     (couch, "THINNEST_TRUNK_MM"): (18, 35),

@@ -80,6 +80,7 @@ SITES = {
     (matching, "_TURNING_REACH_MM"): (5, 12),
 }
 REGISTRATION = {
+    (images, "FINEST_MM"): (1.7, 2.5),
     (images, "_MARGIN_MM"): (12, 24),
     (images, "_WINDOW_HU"): ((-1000, -250), (-1024, 0)),
     (images, "_LOG_OFFSET_HU"): (1100, 1250),

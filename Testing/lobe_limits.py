@@ -24,14 +24,14 @@ from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
 from sweeps import note, report, sweep, sweep_together
 
-WIDE, NEAR = fissures.SEARCHES
+WIDE, *NEAR = fissures.SEARCHES
 SEARCHES = {
-    "three searches": (WIDE, NEAR, NEAR),
-    "softer": (replace(WIDE, stiffness=0.07), replace(NEAR, stiffness=0.02)),
-    "stiffer": (replace(WIDE, stiffness=0.5), replace(NEAR, stiffness=0.2)),
-    "further and freer": (replace(WIDE, reach_mm=48, moving_cost=0.02), replace(NEAR, reach_mm=15, moving_cost=0.01)),
-    "nearer and dearer": (replace(WIDE, reach_mm=27, moving_cost=0.06), replace(NEAR, reach_mm=6, moving_cost=0.04)),
-    "steeper": (replace(WIDE, slopes=np.linspace(-0.75, 0.75, 7)), replace(NEAR, slopes=np.linspace(-0.6, 0.6, 7))),
+    "two": (WIDE, NEAR[-1]),
+    "further": (replace(WIDE, reach_mm=48), *NEAR),
+    "softer": [replace(each, stiffness=each.stiffness / 3) for each in fissures.SEARCHES],
+    "stiffer": [replace(each, stiffness=3 * each.stiffness) for each in fissures.SEARCHES],
+    "dearer": [replace(each, moving_cost=2 * each.moving_cost) for each in fissures.SEARCHES],
+    "steeper": [replace(each, slopes=1.5 * each.slopes) for each in fissures.SEARCHES],
 }
 PLACING = {
     (fissures, "SLOPE_COST"): (0.3, 1.2),
@@ -50,6 +50,9 @@ LESSER = {
     (fissures, "_WELL_INSIDE"): (0.8, 0.95),
     (fissures, "_LEAST_WEIGHT"): (0.03, 0.1),
     (fissures, "JUDGING_REACH_MM"): (12, 20),
+    (fissures, "JUDGING_LAYER_MM"): (0.5, 1),
+    (fissures, "_GLANCE_MM"): (2, 4),
+    (sheets, "_WEIGHT_SAMPLES"): (2, 4),
     (fissures, "SEEN_WITHIN_MM"): (0.75, 2.25),
     (fissures, "SEEN_SLOPES"): (np.linspace(-0.1, 0.1, 3), np.linspace(-0.2, 0.2, 3)),
     (fitting, "MOST_STEP_LAYERS"): (5, 10),

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,12 +11,15 @@ from scipy.spatial.transform import Rotation
 from lungtexture.anatomy.lobes.analysis import find_lobes
 from lungtexture.anatomy.lobes.fissures import Placed, ending_at
 from lungtexture.anatomy.lobes.fitting import best_layers, thin_plate
+from lungtexture.anatomy.lobes.limits import untold_by_fissures
 from lungtexture.anatomy.lobes.locating import locate_point
+from lungtexture.anatomy.lobes.lung import Found
 from lungtexture.anatomy.lobes.outline import coarsened, outlines
 from lungtexture.anatomy.lobes.settings import lobe_settings
 from lungtexture.anatomy.lobes.shape import expected_fissures
 from lungtexture.anatomy.lobes.surface import Surface, tilted_axes
 from lungtexture.anatomy.quality import ScanQuality
+from lungtexture.anatomy.regions import LEFT, RIGHT
 from lungtexture.cli import main
 from lungtexture.errors import LungTextureError
 from lungtexture.models.manifest import bundled_model, read_manifest
@@ -129,6 +133,18 @@ def test_a_lung_without_the_fissure_that_the_other_shows_is_left_untold(lungs, m
     result = find_lobes(painted(lungs, model, 2, with_fissures=(2,))[0], lungs.voxels, model)
     assert result.findings.untold == {"right": "displaced"} and "lobectomy" in result.findings.cautions[0]
     assert np.array_equal(result.labels > 0, lungs.voxels == 2)
+
+
+@pytest.mark.parametrize(("share", "other_seen", "untold"), [(0.35, 80, True), (0.45, 80, False), (0.35, 5, False)])
+def test_a_clearing_does_not_stand_for_the_fissure_of_a_small_lung_if_the_other_shows_its_own(
+    share, other_seen, untold
+):
+    def lung(side, ml, seen_percent):
+        found = Found(None, seen_percent, clearing=0.7, unseen=None)
+        return SimpleNamespace(outline=SimpleNamespace(side=side, ml=ml, side_cut_mm2=0), oblique=found, fissures={})
+
+    both = lung(RIGHT, 1 - share, other_seen), lung(LEFT, share, 5)
+    assert untold_by_fissures(both, [each.outline for each in both]) == ({"left": "small"} if untold else {})
 
 
 def without_upper(voxels, side):

@@ -11,6 +11,7 @@ from lungtexture.anatomy.chest import turned
 from lungtexture.anatomy.midline import find_midline
 from lungtexture.scan.crops import crop_around
 from lungtexture.scan.dicom_stack import image_numbers
+from lungtexture.scan.scan import Scan
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +39,15 @@ def test_the_side_follows_the_anatomy_of_a_prone_patient_entered_as_supine(phant
     index = coarse.to_index(right)
     index[:2] = np.array(coarse.voxels.shape[:0:-1]) - 1 - index[:2]
     assert find_midline(replace(coarse, voxels=turned(coarse.voxels))).side(coarse.to_world(index)).key == "right"
+
+
+def test_air_in_the_hollow_of_the_back_is_not_taken_for_lung():
+    rows, columns = np.ogrid[-200:200:4, -200:200:4]
+    body = np.hypot(rows / 150, columns / 190) < 1
+    lungs = np.hypot((rows + 30) / 70, (np.abs(columns) - 75) / 50) < 1
+    hollow = (np.abs(columns) < 60) & (rows > 70)
+    scan = Scan(np.tile(np.where(body & ~lungs & ~hollow, 0, -900), (12, 1, 1)), np.diag([4.0, 4, 8, 1]))
+    assert find_midline(scan).side((125, 170, 40)).key == "right"
 
 
 def test_a_point_has_the_number_that_a_viewer_shows(coarse, tmp_path):

@@ -42,10 +42,11 @@ def test_a_comparison_follows_both_readings_links_the_views_and_is_saved(reader,
     assert [picture.shape for picture in logic.changePictures(ct, 1)] == [(256, 256, 3)] * 2
     logic.setNewDiseaseVisible(ct, True)
     logic.showSideBySide(ct)
-    rows = logic.comparison(ct).nodules
+    rows, alike = logic.comparison(ct).nodules, logic.comparison(ct).regions[0].alike_points
     reopen(host, tmp_path)
     ct, prior = (slicer.mrmlScene.GetFirstNodeByName(name) for name in ("Later", "CT"))
     assert logic.comparison(ct).nodules == rows and logic.prior(ct) is prior and logic.isNewDiseaseVisible(ct)
+    assert logic.comparison(ct).regions[0].alike_points == alike is not None
     logic.showSideBySide(ct)
     host.click("Red", now["stable"])
     sight = slicer.util.getNode("CT matching place").GetNthControlPointPositionWorld(0)

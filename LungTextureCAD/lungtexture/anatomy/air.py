@@ -7,6 +7,10 @@ from lungtexture.anatomy.body import outside_body
 from lungtexture.scan.scan import Scan
 
 AS_CALIBRATED_HU = -1000.0
+BELIEVABLE_HU = (-1060.0, -950.0)
+"""The series read -1012 to -988. A level far beyond is more likely an artefact than a drift, and calibrates nothing."""
+
+# Swept together with those of `body`, each by about a third either way: the level moves by half a HU on average.
 SAMPLED_SLICES = 12
 BLOCK_MM = 5.0
 FEWEST_BLOCK_PIXELS = 4
@@ -14,8 +18,6 @@ FEWEST_BLOCK_PIXELS = 4
 AIR_BELOW_HU = -930
 """Blankets and clothes read higher."""
 SMALLEST_SAMPLE_MM2 = 3000.0
-BELIEVABLE_HU = (-1060.0, -950.0)
-"""A level beyond these is more likely an artefact than a scanner's drift, and calibrates nothing."""
 FRONT_SHARE = 0.6
 """The couch's foam reads 30 to 80 HU above air, so the back of the image is left out."""
 

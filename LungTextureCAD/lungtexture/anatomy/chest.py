@@ -8,6 +8,8 @@ from scipy import ndimage
 
 from lungtexture.anatomy.body import THINNEST_WALL_MM, TISSUE_ABOVE_HU
 
+# Set on the 31 series, of which they put every wrong header right or refuse it. Swept together, each by about a quarter
+# either way: no sound scan or third of one is refused or turned, but up to 3 mirror images pass, and 6 are not turned.
 PIXEL_MM = 3.5
 SLICE_STEP_MM = 8.0
 FEWEST_SLICES = 8

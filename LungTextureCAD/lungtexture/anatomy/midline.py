@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from lungtexture.anatomy.body import TISSUE_ABOVE_HU, outside_body
 from lungtexture.anatomy.chest import Chest, coarse_box, coarse_chest
@@ -14,7 +15,7 @@ from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
 
 CROSSING_MM = 20.0
-"""A lung reaches so far across the midline, behind the sternum and before the spine."""
+"""A lung reaches so far across the midline, behind the sternum and before the spine. In the series, 19 mm at most."""
 SHIFTED_CROSSING_MM = 60.0
 """Where one lung has lost volume, or is gone, the other takes its room."""
 _EXTENT_PERCENTILES = (0.5, 99.5)
@@ -43,7 +44,7 @@ def find_midline(scan: Scan) -> Midline | None:
     chest = coarse_chest(upright.voxels, upright.voxels, upright.spacing)
     if chest.field_mm < BODY_FIELD_MM:
         return None
-    air = (chest.hu <= TISSUE_ABOVE_HU) & ~outside_body(chest.hu, float(chest.pixel_mm.max()))
+    air = _enclosed_air(chest)
     if not air.any():
         return None
     chest = replace(chest, lung=air)
@@ -53,6 +54,14 @@ def find_midline(scan: Scan) -> Midline | None:
     if chest.body_width_mm is None:
         return None
     return Midline(upright, step * _middle(chest.wall[chest.lung_pixels > 0]), SHIFTED_CROSSING_MM)
+
+
+def _enclosed_air(chest: Chest) -> np.ndarray:
+    """Air in the hollow of the back has the body on three sides, as a lung has, but opens into the room."""
+    air = chest.hu <= TISSUE_ABOVE_HU
+    room = outside_body(chest.hu, float(chest.pixel_mm.max()))
+    within_slices = ndimage.generate_binary_structure(2, 1)[None]
+    return np.asarray(air & ~ndimage.binary_propagation(room, within_slices, air))
 
 
 def _between_the_lungs(upright: Scan, chest: Chest, step: int) -> Midline | None:

@@ -17,8 +17,9 @@ from lungtexture.scan.scan import Scan
 BODY_FIELD_MM = 150.0
 """A smaller field of view is a crop, which need not show a body."""
 MOST_DENSE_BONE = 0.25
-"""Of a chest's tissue, with contrast agent. A skull has more."""
+"""Of a chest's tissue, with contrast agent. The series have 0.06 at most, and a skull has more."""
 WIDEST_HEAD_MM = 220.0
+"""A head is under 180 mm wide, and the series' chests over 380."""
 LEAST_SECTION_SHARE, LEAST_SECTION_MM2 = 0.12, 6000.0
 """Lung fills more of the body's section than one of these, except at its tips. Sinuses and bowel gas fill less."""
 LARGEST_MM = (450.0, 310.0, 400.0)
@@ -26,20 +27,20 @@ LARGEST_MM = (450.0, 310.0, 400.0)
 FLATTEST = 0.45
 """Whole lungs' height over their width. The series have at least 0.8."""
 LONG_MM = 70.0
-"""Lungs are judged along the body only if so much of them is covered."""
+"""Lungs are judged along the body only if so much of them is covered. Swept with the limits of `chest`."""
 UPSIDE_DOWN_BELOW = 0.89
-"""Of `widening_downwards`."""
+"""Of `widening_downwards`. The series have 1.14 or more, and so 0.88 or less upside down."""
 BASE_OFF_CENTRE = 0.13
-"""A base narrows too, but into the recesses at the back."""
+"""A base narrows too, but into the recesses at the back. Swept with the limits of `chest`."""
 TURNED_BELOW, SLAB_TURNED_BELOW = -0.22, -0.42
-"""Of `spine_behind`: for long lungs, and for the rest, whose shape says less."""
+"""Of `spine_behind`: for long lungs, and for the rest, whose shape says less. Turned series have -0.29 or less."""
 HEART_RIGHT_BELOW = -0.15
-"""Of `heart_left`."""
+"""Of `heart_left`. The series have 0.01 to 0.48."""
 SURELY_LEFT_FROM, SLAB_MIRRORED_BELOW = 0.05, -0.25
 """Of `heart_and_aorta_left`. Of 38 long scans 35 reach the first, and none falls under its negative. One single slice
 in twenty falls under the second."""
 LEAST_BALANCE = 0.72
-"""A lung that is smaller still has lost volume, which hides where the heart lies."""
+"""A lung that is smaller still has lost volume, which hides where the heart lies. Three series have less."""
 
 
 def check_lungs(chest: Chest) -> None:

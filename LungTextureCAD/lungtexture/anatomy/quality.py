@@ -22,6 +22,7 @@ DEFLATED_ABOVE_HU = -780.0
 LEAST_NORMAL_SHARE = 0.25
 """Where less of the lungs is normal, their density tells of disease and not of breathing."""
 
+# Swept: each moves the figure by about a tenth, and none moves a series across NOISY_ABOVE_HU.
 _SOFT_TISSUE_HU = (-130, 90)
 _NOISE_SLICES = 6
 _NOISE_BLOCK_PIXELS = 6

@@ -16,6 +16,7 @@ RIGHT_LUNG = 1
 LEFT_LUNG = 2
 LUNG_CODE = ("39607008", "SCT", "Lung")
 LOCATING_REACH_MM = 10
+"""The radius of a large nodule, which the lung map may leave out."""
 """A nodule at the pleura may lie outside the lung map, so its side is that of the lung within this reach."""
 
 

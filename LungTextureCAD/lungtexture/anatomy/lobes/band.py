@@ -12,6 +12,7 @@ from lungtexture.anatomy.lobes.surface import Surface
 from lungtexture.models.runtime import to_tensor
 from lungtexture.scan.crops import bounding_box
 
+# Swept with the limits of `fissures`.
 SAMPLE_MM = 1.5
 """Between samples along the surface."""
 AIR_HU, DENSE_HU = -1050.0, -400.0

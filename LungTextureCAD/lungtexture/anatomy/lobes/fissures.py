@@ -24,10 +24,19 @@ class Search:
 
 
 SEARCHES = (
-    Search(36.0, 1.5, np.linspace(-0.5, 0.5, 5), 0.035, 0.2),
-    Search(9.0, 0.75, np.linspace(-0.4, 0.4, 5), 0.02, 0.07),
+    Search(36.0, 1.5, np.linspace(-0.5, 0.5, 5), 0.02, 0.2),
+    Search(15.0, 0.75, np.linspace(-0.4, 0.4, 5), 0.01, 0.07),
+    Search(9.0, 0.75, np.linspace(-0.4, 0.4, 5), 0.01, 0.07),
 )
-"""The second looks around what the first has found, and so can follow a sharper bend."""
+"""Each looks around what the one before has found, and so can follow a sharper bend.
+
+Swept: fewer or dearer searches see less, and slopes and stiffness do not matter. A first reach of 48 mm finds the
+fissure that is left after a lobectomy, and takes it for the oblique one.
+"""
+SEEN_SCORE = 0.3
+"""By so much a sheet must stand out on each side. Swept: 64 % of a fissure does, and 3 % of a surface beside it."""
+
+# Swept, each by a third or more either way: about 1 % of the voxels change their lobe.
 SLOPE_COST = 0.6
 """For leaning from the surface by 45 degrees."""
 CLEARING_WEIGHT = 0.45
@@ -42,8 +51,6 @@ OUTSIDE_SHARE = 0.9
 """Of the usual score of the best layer."""
 JUDGING_REACH_MM, JUDGING_LAYER_MM = 15.0, 0.75
 SEEN_WITHIN_MM, SEEN_SLOPES = 1.5, np.linspace(-0.15, 0.15, 3)
-SEEN_SCORE = 0.3
-"""A sheet must stand out by this much from the lung on each of its sides."""
 MEETING_MM = 12.0
 """Where the middle lobe tapers to this height and no fissure is seen above it, it is about to end."""
 _LEAST_WEIGHT, _WELL_INSIDE = 0.05, 0.9

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import linalg, ndimage, sparse
 
+# Swept with the limits of `fissures`.
 MOST_STEP_LAYERS = 7
 """Between neighbouring cells."""
 SWEEPS = 2

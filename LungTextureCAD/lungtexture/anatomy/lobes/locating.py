@@ -21,7 +21,7 @@ LOBE_REACH_MM = 30.0
 The middle of a mass may lie this far from what the map calls lung.
 """
 BETWEEN_LUNGS_MM = 5.0
-"""A point outside the lungs has no side unless it is so much nearer to one of them."""
+"""A point outside the lungs has no side unless it is so much nearer to one of them: a thick slice."""
 
 
 def locate_point(

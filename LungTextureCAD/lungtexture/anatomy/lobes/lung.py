@@ -13,9 +13,10 @@ from lungtexture.anatomy.lobes.result import HORIZONTAL, LEAST_SEEN_PERCENT, LEF
 from lungtexture.anatomy.lobes.surface import Surface, tilted_axes
 
 OBLIQUE_TILT_DEGREES, HORIZONTAL_TILT_DEGREES = 50.0, 5.0
-"""Each fissure is looked for along about its usual normal."""
-PLAIN_CLEARING, FAINT_CLEARING = 0.6, 0.31
-"""Of the oblique fissures in 30 series, most have the former, and two that lay beside the true one had about 0.2."""
+"""Each fissure is looked for along about its usual normal. Swept: 7 degrees either way do not matter."""
+PLAIN_CLEARING, FAINT_CLEARING = 0.6, 0.4
+"""Of the oblique fissures in 30 series, most have the former. Of those not seen, two that lay beside the true one have
+0.33 at most, and the others 0.47 or more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +29,13 @@ class Found:
     unseen: np.ndarray
 
     @property
+    def is_seen(self) -> bool:
+        return self.seen_percent >= LEAST_SEEN_PERCENT
+
+    @property
     def is_traced(self) -> bool:
         """The image shows it, or at least the layer without vessels that it lies in."""
-        return self.seen_percent >= LEAST_SEEN_PERCENT or self.clearing >= PLAIN_CLEARING
+        return self.is_seen or self.clearing >= PLAIN_CLEARING
 
     @property
     def is_traceless(self) -> bool:

@@ -11,6 +11,7 @@ from lungtexture.anatomy.regions import LEFT, SIDE_VALUES, Region
 from lungtexture.scan.crops import Box, bounding_box
 
 COARSE_MM = 4.0
+"""Half a cell of the network, which was trained on outlines made with this and with `_DEPTH_PERCENTILES`."""
 SMALLEST_LUNG_ML = 20.0
 """Less is a stray piece."""
 MM3_PER_ML = 1000

@@ -13,9 +13,9 @@ from lungtexture.models.manifest import ModelStamp
 from lungtexture.scan.scan import Scan
 
 LEAST_SEEN_PERCENT = 25.0
-"""Of a fissure's area, for it to count as seen."""
+"""Of a fissure's area, for it to count as seen. Swept: a surface beside the fissure reaches a tenth of this."""
 PLACE_SPACING_MM = 10.0
-"""Between the places that stand for the unseen parts of a fissure."""
+"""Between the places that stand for the unseen parts of a fissure: under two of the search's cells."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from lungtexture.models.runtime import Model, to_array, to_tensor
 BEYOND_THE_SCAN = -0.5
 """The occupancy past the end of a scan that cuts the lung off."""
 _SMOOTHING_MM = 3.0
+"""As in training."""
 
 
 def expected_fissures(outline: Outline, model: Model) -> dict[str, Surface]:

@@ -8,6 +8,7 @@ from lungtexture.anatomy.lobes.band import DENSE_HU, SAMPLE_MM, LungImage
 from lungtexture.anatomy.lobes.surface import Surface
 from lungtexture.models.runtime import to_array, to_tensor
 
+# Swept with the limits of `fissures`.
 SAMPLES_PER_CELL = 4
 PATCH_SAMPLES = 5
 """To each side of a cell's middle: the flat patch over which likeness is averaged."""
