@@ -11,6 +11,7 @@ from lungtexture.scan.scan import Identifiers, Scan, ScanInfo, ScanOrigin
 from lungtexture.scan.sparse import blank_map
 
 SLAB_BYTES = 33 << 20  # large enough for the allocator to give it back at once
+NO_VOXELS = np.zeros((0, 0, 0), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,14 +11,12 @@ from lungtexture.nodules.identity import with_repeats_marked
 from lungtexture.nodules.result import PROPOSED, REJECTED, NoduleResult
 from lungtexture.patterns.result import PatternResult
 from lungtexture.scan.scan import Scan, ScanOrigin
-from LungTextureCADLib.blocks import Runs
+from LungTextureCADLib.blocks import NO_VOXELS, Runs
 from LungTextureCADLib.jobs import Steps
 from LungTextureCADLib.scene.origin import OriginRecord
 from LungTextureCADLib.scene.reading import SceneReading
 from LungTextureCADLib.scene.volumes import Frame
 from LungTextureCADLib.state import SceneState
-
-NO_VOXELS = np.zeros((0, 0, 0), np.uint8)
 
 
 def stateOf(reading: SceneReading, frame: Frame, dicomFiles: tuple[str, ...] = ()) -> SceneState:

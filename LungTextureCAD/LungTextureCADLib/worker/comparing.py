@@ -7,8 +7,9 @@ import numpy as np
 from lungtexture.export.change_pictures import change_pictures
 from lungtexture.follow_up.changes import NoduleChange
 from lungtexture.follow_up.study import Study
+from lungtexture.patterns.result import PatternResult
 from lungtexture.scan.scan import Scan
-from LungTextureCADLib.blocks import Runs
+from LungTextureCADLib.blocks import NO_VOXELS, Runs
 from LungTextureCADLib.state import Matched, SceneState
 from LungTextureCADLib.worker.heap import releaseFreePages
 from LungTextureCADLib.worker.orders import Call, HeldScan, Thread, service
@@ -52,6 +53,7 @@ def pictures(call: Call, rawPrior: Scan, raw: Scan, row: NoduleChange) -> tuple[
 
 
 def _forMatching(ct: HeldScan, state: SceneState) -> Study:
-    """Of the maps only the lungs matter here, so the patterns are not counted again."""
+    """Of the maps only the lungs matter here, so the others are neither counted again nor kept."""
     reading = readingOf(ct, state)
-    return replace(replace(reading, mapped=None).study, patterns=reading.mapped)
+    lungs = reading.mapped and PatternResult(NO_VOXELS, reading.mapped.lungs, reading.mapped.figures)
+    return replace(replace(reading, mapped=None).study, patterns=lungs)

@@ -23,6 +23,7 @@ from lungtexture.scan.hounsfield import AIR_HU, as_hounsfield
 from lungtexture.scan.scan import Scan, ScanInfo, ScanOrigin
 from LungTextureCADLib.blocks import Drawn, FileFault, LoadedCt, Runs, SeriesWanted, onGrid
 from LungTextureCADLib.state import SceneState
+from LungTextureCADLib.worker.heap import releaseFreePages
 from LungTextureCADLib.worker.orders import Call, HeldScan, Thread, service
 from LungTextureCADLib.worker.readings import checked, cleaned, readingOf, stateOf
 
@@ -129,6 +130,7 @@ def previewSlice(call: Call, raw: Scan) -> np.ndarray | None:
 @service(Thread.MODELS)
 def analyze(call: Call, ct: HeldScan) -> tuple[Runs, Runs, PatternFigures]:
     """The overlay, the lungs and their figures."""
+    releaseFreePages()
     result = call.engine().analyze(checked(ct), call.progress)
     return Runs.of(result.overlay()), Runs.of(result.lungs), result.figures
 
