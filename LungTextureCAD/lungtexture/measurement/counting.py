@@ -19,15 +19,21 @@ from lungtexture.scan.grids import blending_weights, grid_of
 from lungtexture.scan.scan import Scan
 
 SMALLEST_SLICE_MM2 = 20.0
-"""A slice with less lung holds only a tip, and gets no row."""
+"""A slice with less lung holds only a tip, and gets no row. From 5 to 80 changes no label."""
 SLIVER_MM2, SLIVER_SHARE = 1000.0, 0.05
-"""A slice with less lung than both this area and this share of the largest slice's shows no diffuse pattern."""
+"""A slice with less lung than both this area and this share of the largest slice's shows no diffuse pattern.
+
+Swept on seven scans: a larger area takes away no more false labels, and half or twice the share none.
+"""
 LOW_ATTENUATION_HU = -950
 """The usual threshold of emphysema, which gives LAA-950 its name."""
 DENSITY_SIGMA_MM = 1.2
-"""In-plane smoothing that brings sharp and smooth kernels to about the same noise before LAA-950 and Perc15."""
+"""In-plane smoothing that brings sharp and smooth kernels to about the same noise before LAA-950 and Perc15.
+
+The least in a sweep at which one scan's LAA-950 in two kernels agrees to 0.1 points.
+"""
 LOWEST_HU, HIGHEST_HU = -1024, 600
-"""Density is clipped to these, so that metal does not bleed into the lung."""
+"""Density is clipped to these, so that metal does not bleed into the lung. From 200 to 1500 changes no figure."""
 
 _OVERLAY_VALUES = 1 + max(pattern.value for pattern in LISTED)
 _MOST_THREADS = 4

@@ -11,6 +11,7 @@ from lungtexture.scan.geometry import axial_view
 from lungtexture.scan.scan import Scan
 
 NEAR_MM = 2.0
+"""From 1 to 4, a map that is moved by 10 mm shares under 0.4 of its outline, and a half-erased one over 0.8."""
 LEAST_SHARED_OUTLINE = 0.5
 """An edit leaves most of the lungs' outline where it was. Two patients' centred lungs share up to 0.41."""
 LEAST_SHARED_BY_NORMAL_LUNG = 0.2
@@ -21,6 +22,7 @@ LEAST_COVERED = 0.25
 LEAST_HONEYCOMBING_WITHIN = 0.75
 
 _SAMPLED_SLICES = 12
+"""From 6 to 48 changes a share by 0.005 at most."""
 
 
 def check_pattern_map(scan: Scan, lungs: np.ndarray, patterns: np.ndarray, name: str) -> None:

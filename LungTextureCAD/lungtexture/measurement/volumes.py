@@ -19,6 +19,7 @@ from lungtexture.scan.scan import Scan
 
 MM3_PER_ML = 1000
 PERC15_SHARE = 0.15
+"""By definition: the density under which this share of the lungs lies."""
 
 
 @dataclass(frozen=True)
