@@ -68,7 +68,7 @@ def test_long_notes_are_folded_only_while_room_is_short(analysed, host, monkeypa
     host.press(more)
     assert notes[-1] in analysed.message()
     del notes[2:]
-    host.widget.panel.refresh()
+    analysed.reach("noduleTable")
     host.wait_until(lambda: not more.visible, seconds=10)
 
 

@@ -104,16 +104,18 @@ class Note(Part):
 class Fitter(Guard):
     """Also gives the form the height of its wrapped text: Slicer keeps a stale one for a module that is entered again.
 
-    It keeps to the least room that there has been, so that nothing jumps while the mouse moves over the views.
+    So that buttons stay under the mouse, what has given way stays so until the subject changes or much room is freed.
     """
 
     def __init__(self, ui: Any) -> None:
         self._form = ui.taskFrame.parent()
         # Slicer widens its panel for good to whatever a module would like, and a long note would like much.
         self._form.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
-        self._fit = Deferred(self._giveWay)
+        self._fitSoon = Deferred(self._fit)
         self._area: Any = None
         self._room = ANY_HEIGHT
+        self._subject: Any = None
+        self._mayGrow = True
         widgets = {name: getattr(ui, name) for name, _least in GIVING_WAY}
         self._parts: dict[str, Part] = {
             name: Note(widget) if widget.className() == "QLabel" else Rows(widget, MOST_ROWS)
@@ -126,24 +128,42 @@ class Fitter(Guard):
 
     def close(self) -> None:
         Guard.close(self)
-        self._fit.close()
+        self._fitSoon.close()
 
     def eventFilter(self, _widget: Any, event: Any) -> bool:
         if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
-            layout = self._form.layout()
-            least = layout.totalMinimumSize()
-            self._form.minimumWidth = max(least.width(), LEAST_WIDTH)
-            self._form.minimumHeight = max(layout.totalHeightForWidth(self._form.width), least.height())
-            self._fit.request()
+            self._fitSoon.request()
         return False
 
-    def _giveWay(self) -> None:
-        if not (self._form.visible and self._findArea()):
-            return
+    def fit(self, subject: Any) -> None:
+        self._mayGrow |= subject != self._subject
+        self._subject = subject
+        self._fit()
+
+    def _fit(self) -> None:
         parts = {name: part for name, part in self._parts.items() if part.widget.visible}
-        counts = {name: part.wanted for name, part in parts.items()}
-        given = sum(max(counts[name] - part.most, 0) * part.step for name, part in parts.items())
-        excess = self._form.minimumHeight + given - self._roomForForm()
+        if parts and self._findArea():
+            self._giveWay(parts)
+        self._form.minimumHeight = self._neededHeight(parts)
+        self._form.minimumWidth = max(self._form.layout().totalMinimumSize().width(), LEAST_WIDTH)
+
+    def _neededHeight(self, parts: dict[str, Part]) -> int:
+        """Left to itself, Qt passes a change up by one layout at each turn of the event loop."""
+        for part in parts.values():
+            widget = part.widget
+            while widget != self._form:
+                widget = widget.parent()
+                widget.layout().activate()
+        layout = self._form.layout()
+        return int(max(layout.totalHeightForWidth(self._form.width), layout.totalMinimumSize().height()))
+
+    def _giveWay(self, parts: dict[str, Part]) -> None:
+        excess = self._neededHeight(parts) - self._roomForForm()
+        counts = {name: min(part.wanted, part.most) for name, part in parts.items()}
+        if self._mayGrow:
+            self._mayGrow = False
+            excess += sum((part.wanted - counts[name]) * part.step for name, part in parts.items())
+            counts = {name: part.wanted for name, part in parts.items()}
         for name, least in GIVING_WAY:
             if name in parts and excess > 0 and counts[name] > least:
                 count = min(math.ceil(excess / parts[name].step), counts[name] - least)
@@ -154,8 +174,10 @@ class Fitter(Guard):
 
     def _roomForForm(self) -> int:
         height = self._area.viewport().height
-        if not self._room <= height <= self._room + PROBE_SWING:
+        if height > self._room + PROBE_SWING:
             self._room = height
+            self._mayGrow = True
+        self._room = min(self._room, height)
         return int(self._room - (self._area.widget().height - self._form.height))
 
     def _findArea(self) -> bool:

@@ -100,6 +100,7 @@ class Panel(PanelCore):
             ui.progressRow.visible = self.job is not None
             for section in self._sections:
                 section.refresh()
+            self.fitter.fit((self.volume, self.tasks.current, ui.correctButton.checked, ui.scanMarkButton.checked))
             self._annotations.refresh()
             awaitsClick = any(button.checked for button in (ui.markButton, ui.relabelButton, ui.pickMatchButton))
             self._keys.enable(CANCEL_KEY, awaitsClick)
