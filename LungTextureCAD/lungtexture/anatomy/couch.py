@@ -7,7 +7,7 @@ from lungtexture.anatomy.body import TISSUE_ABOVE_HU
 from lungtexture.anatomy.chest import coarse_box
 from lungtexture.scan.scan import Scan
 
-# Swept together: no couch is seen on the wrong side, and 22 to 28 are seen on the right one; as they are, 26.
+# Swept together: no couch is seen on the wrong side, and 21 to 28 are seen on the right one; as they are, 26.
 SHELL_ABOVE_HU = -850
 """A couch's shell is thin, so a pixel seldom holds its full density."""
 STEADY_SHARE = 0.9

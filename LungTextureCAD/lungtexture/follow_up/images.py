@@ -13,13 +13,12 @@ from lungtexture.scan.geometry import axial_view, on_grid
 from lungtexture.scan.grids import Axis, blending_weights, nearest_pixels
 from lungtexture.scan.scan import Scan
 
-FINEST_MM = 2.0
-"""About the thickness of the slices, which hold no finer detail along the body."""
 _HALVINGS = 2
 _LEAST_LUNG_MM = 30
 """About four voxels of the coarsest grid."""
 
 # Swept with the limits of `registering`.
+FINEST_MM = 2.0
 _MARGIN_MM = 16.0
 _WINDOW_HU = (-1000, -100)
 _LOG_OFFSET_HU = 1150

@@ -23,8 +23,8 @@ _THINNED = np.s_[:, ::4, ::4]
 _FEWEST_VOXELS = 100
 """Among so many, chance gives a correlation of 0.1."""
 
-# Swept together with those of `images` and `lattice`, each by a third or more either way: the error moves by 0.08 mm
-# at most, on simulated repeats and on the real landmarks.
+# Swept together with those of `images` and `lattice`, each by a third or more either way: the error is 0.20 to 0.26 mm
+# on simulated repeats, and 1.43 to 1.58 mm on the real landmarks.
 _LEAST_OVERLAP = 0.5
 """Of the smaller lungs, that a first alignment must bring onto the other's."""
 _COARSE_LATTICE_MM, _FINE_LATTICE_MM = 16.0, 10.0

@@ -34,7 +34,7 @@ Swept: fewer or dearer searches see less, and slopes and stiffness do not matter
 fissure that is left after a lobectomy, and takes it for the oblique one.
 """
 SEEN_SCORE = 0.3
-"""By so much a sheet must stand out on each side. Swept: 64 % of a fissure does, and 3 % of a surface beside it."""
+"""By so much a sheet must stand out on each side. Swept: 69 % of a fissure does, and 3 % of a surface beside it."""
 
 # Swept, each by a third or more either way: about 1 % of the voxels change their lobe.
 SLOPE_COST = 0.6

@@ -13,7 +13,7 @@ from lungtexture.models.manifest import ModelStamp
 from lungtexture.scan.scan import Scan
 
 LEAST_SEEN_PERCENT = 25.0
-"""Of a fissure's area, for it to count as seen. Swept: a surface beside the fissure reaches a tenth of this."""
+"""Of a fissure's area, for it to count as seen. Swept: a surface beside the fissure has 3 or 4."""
 PLACE_SPACING_MM = 10.0
 """Between the places that stand for the unseen parts of a fissure: under two of the search's cells."""
 

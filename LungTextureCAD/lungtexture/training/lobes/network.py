@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from lungtexture.anatomy.lobes.settings import OUTPUTS, LobeSettings
 
+# Swept with the numbers of `recipe`.
 WIDTHS = (32, 48, 72, 96)
 HEIGHT_CELLS = 4.0
 """The unit of the last layer's heights."""

@@ -31,6 +31,9 @@ from lungtexture.training.provenance import Origin, this_run
 log = logging.getLogger(__name__)
 NAME = "Lobes from the lungs' shape"
 STEPS = 1500
+
+# Swept together with those of `network` and `samples` by Testing/lobe_training_limits.py, each by about a third either
+# way: short runs put 93.3 to 94.2 % of the voxels in their lobe, and 93.9 as they are.
 BATCH = 12
 RATE, LATER_RATE = 6e-3, 1e-3
 """From the start, and for a model that is trained further."""

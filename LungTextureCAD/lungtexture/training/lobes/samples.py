@@ -23,6 +23,9 @@ from lungtexture.training.lobes.cases import LobeCase, lungs_of
 SMALLEST_LOBE_SHARE = 0.03
 """Of its lung. A map with a smaller lobe is of a lobectomy, a collapse, a fragment or a mistake."""
 SHORTEST_LUNG_MM = 130.0
+"""About half an adult's."""
+
+# Swept with the numbers of `recipe`.
 TURN_DEGREES = 4.0
 STRETCH = 0.06
 SHIFT_MM = 3.0
