@@ -185,9 +185,13 @@ def test_a_new_head_is_scored_on_its_outliners_patients_with_a_caution(phantom, 
 
 def test_the_outliner_alone_is_trained_on_and_the_run_recorded(stacks, fold_model, tmp_path):
     model = tmp_path / "on.pt"
-    assert run("train", "nodules", stacks, "--start-from", fold_model, "--keep-head", "--steps", 1, "--out", model) == 0
+    options = ("--start-from", fold_model, "--keep-head", "--presence-level", 2)
+    assert run("train", "nodules", stacks, *options, "--steps", 1, "--out", model) == 0
     (parent, earlier), (child, manifest) = (load_network(path, "nodules") for path in (fold_model, model))
     assert torch.equal(child.head.hidden, parent.head.hidden)
+    cube = torch.rand(1, 1, 64, 64, 64)
+    assert float(child(cube)[1] - child.outliner(cube)[1]) == pytest.approx(2, abs=1e-4)
+    assert starting_point(model).presence_level == 2
     assert not torch.equal(child.outliner.maps.weight, parent.outliner.maps.weight)
     assert (len(manifest.training_patients), manifest.outline_only_patients) == (9, ())
     assert "--keep-head" in manifest.training_runs[-1].command

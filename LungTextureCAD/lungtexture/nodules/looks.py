@@ -24,7 +24,7 @@ from lungtexture.scan.scan import Scan
 WIDE_ZOOM = 2
 """A mass is outlined in a cube so many times as wide."""
 NODULE_PROBABILITY = 0.6
-"""Below it there is no nodule. The sweep's errors of both kinds are fewest from 0.5 to 0.6."""
+"""Below it there is no nodule. A model is fitted to this limit by its presence level, which the sweep of it gives."""
 HOPELESS_LOGIT = -4.0
 """A probability of 2 %, from which centring anew is not worth another run."""
 _CLICK_SLACK_MM = 2.5

@@ -20,7 +20,7 @@ _FRINGE_MM = 2.0
 """So near to such density outside the outline lies the edge of the pleura or of a vessel. It is core only beside a core
 that reaches further in. From 1.4 to 3 mm the sweep's cores are about as true."""
 _VESSEL_RADIUS_MM = 1.4
-"""What is no wider makes no clear core. That halves the false ones in simulated ground glass."""
+"""What is no wider makes no clear core. The sweep is the same at 0.7 mm, and loses true cores at 2 mm."""
 _CLEAR_CORE_MM = 4.0
 """A solid part of this mean diameter is no crossing vessel. It is Lung-RADS's lowest limit for a solid part."""
 _HAZE_HU = (-800, -400)
@@ -28,7 +28,7 @@ _HAZE_HU = (-800, -400)
 _BLUR_MM = 0.7
 """Haze this near to a core within its slice, or on the next slice, is its partial volume."""
 _LEAST_HAZE_MM2 = 3.0
-"""These two part the classes best in the sweep: 63 % of part-solid nodules have such haze, and 21 % of solid ones."""
+"""These two part the classes best in the sweep: 57 % of part-solid nodules have such haze, and 21 % of solid ones."""
 
 
 def with_core(hu: np.ndarray, outline: Scan, drawn_core: np.ndarray) -> Scan:

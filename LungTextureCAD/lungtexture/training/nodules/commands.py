@@ -14,6 +14,12 @@ def add_train_parsers(subparsers: Any) -> None:
     kept.add_argument("--keep-outliner", action="store_true", help="of --start-from, and fit a new texture head")
     kept.add_argument("--keep-head", action="store_true", help="of --start-from, and train only its outliner on")
     ours.add_argument("--imagenet", type=Path, metavar="FILE", help="ResNet-18's .safetensors, to start the CNN from")
+    ours.add_argument(
+        "--presence-level",
+        type=float,
+        metavar="LOG_ODDS",
+        help="added to the log odds of a nodule, so that fewer clicks are turned away (default: as in --start-from)",
+    )
     paper = _parser(subparsers, "nodule-paper", "train_nodule_paper", "the nodule paper's texture network")
     _add_recipe(paper)
     for parser in (ours, paper):

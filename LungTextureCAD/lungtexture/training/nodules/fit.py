@@ -45,6 +45,7 @@ class Settings:
     keep_head: bool = False
     imagenet: Path | None = None
     work: Path | None = None
+    presence_level: float | None = None
 
     def budget(self, steps: int, part: str) -> Budget:
         return Budget(steps, 60 * (self.minutes or math.inf), self.out.with_suffix(f".{part}.checkpoint"))
@@ -58,6 +59,7 @@ class Start:
     outline_level: float = 0.0
     head: TextureHead | None = None
     manifest: Manifest | None = None
+    presence_level: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ def train(cases: list[NoduleCase], settings: Settings) -> None:
     torch.manual_seed(settings.seed)
     cases = training_cases(cases, settings.hold_out)
     start = starting_point(settings.start_from)
+    if settings.presence_level is not None:
+        start = replace(start, presence_level=settings.presence_level)
     sections = _first_sections(start, settings)
     few = sum(case.kind == NODULE for case in cases) < _PLENTY
     gentle = few and start.manifest is not None
@@ -114,9 +118,10 @@ def starting_point(path: Path | None) -> Start:
         raise unlike_the_recipe(path)
     outliner.load_state_dict(stored.outliner.state_dict())
     level = float(stored.state_dict().get("outline_level", 0))
-    if manifest.architecture != ARCHITECTURE:
-        return Start(outliner, level, None, manifest)
-    return Start(outliner, level, stored_head(stored.head.state_dict(), SPICULATED in manifest.outputs), manifest)
+    head = None
+    if manifest.architecture == ARCHITECTURE:
+        head = stored_head(stored.head.state_dict(), SPICULATED in manifest.outputs)
+    return Start(outliner, level, head, manifest, float(stored.state_dict().get("presence_level", 0)))
 
 
 def save(trained: Trained, cases: list[NoduleCase], start: Start, settings: Settings) -> None:
@@ -158,7 +163,7 @@ def _adapted(start: Start, views: Views) -> Trained:
 
 def _with_old_head(start: Start) -> Trained:
     assert start.head and start.manifest
-    network = NoduleNetwork(start.outliner, start.head, start.outline_level)
+    network = NoduleNetwork(start.outliner, start.head, start.outline_level, start.presence_level)
     return Trained(network, class_weights=cube_of(start.manifest).class_weights, taught=tuple(start.manifest.classes))
 
 
@@ -170,7 +175,7 @@ def _with_new_head(start: Start, sections: SectionNetwork, views: Views, few: bo
     scored = views.spiculation[views.readers > 0] > 0
     head, class_weights = fit_head(views, sections, judges_spiculation=bool(scored.float().mean() > 0.5) and not few)
     return Trained(
-        NoduleNetwork(start.outliner, head, views.best_outline_level),
+        NoduleNetwork(start.outliner, head, views.best_outline_level, start.presence_level),
         class_weights=class_weights,
         taught=TEXTURE_NAMES if (views.readers == 0).any() else (),
         credits=(IMAGENET_CREDIT,) if settings.imagenet else (),

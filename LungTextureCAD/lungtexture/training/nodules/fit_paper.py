@@ -121,7 +121,9 @@ def train_paper(cases: list[NoduleCase], recipe: Recipe, settings: Settings) -> 
     start = starting_point(settings.start_from or bundled_model("nodules"))
     planes = PlaneSet(training_cases(cases, settings.hold_out), recipe, settings.device)
     head = planes.fit(planes.split(np.empty(0, int), np.random.default_rng(settings.seed)), settings.steps)
-    trained = Trained(NoduleNetwork(start.outliner, head, start.outline_level), f"nodule-paper: {recipe}")
+    trained = Trained(
+        NoduleNetwork(start.outliner, head, start.outline_level, start.presence_level), f"nodule-paper: {recipe}"
+    )
     save(trained, planes.cases, start, replace(settings, keep_outliner=True))
 
 

@@ -107,19 +107,24 @@ class NoduleNetwork(nn.Module):
     """What `read_nodule` runs. The head, ours or the paper's, takes cubes and their soft masks to texture logits."""
 
     outline_level: Tensor
+    presence_level: Tensor
 
-    def __init__(self, outliner: nn.Module, head: nn.Module, outline_level: float = 0.0) -> None:
-        """`outline_level` is added to the outline's logits, after the head has seen them."""
+    def __init__(
+        self, outliner: nn.Module, head: nn.Module, outline_level: float = 0.0, presence_level: float = 0.0
+    ) -> None:
+        """The levels are added to the outline's logits, after the head has seen them, and to that of a nodule."""
         super().__init__()
         self.outliner = outliner
         self.head = head
         self.register_buffer("outline_level", torch.tensor(outline_level))
+        self.register_buffer("presence_level", torch.tensor(presence_level))
 
     def forward(self, cube: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         maps, presence = self.outliner(cube)
         maps = maps.float()
         outputs = self.head(cube[:, 0].float(), soft_masks(maps))
-        return torch.stack([maps[:, 0] + self.outline_level, maps[:, 1]], dim=1), presence, outputs
+        maps = torch.stack([maps[:, 0] + self.outline_level, maps[:, 1]], dim=1)
+        return maps, presence.float() + self.presence_level, outputs
 
 
 def soft_masks(maps: Tensor) -> Tensor:

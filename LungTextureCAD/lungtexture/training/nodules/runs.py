@@ -27,7 +27,8 @@ _RECIPE = 2
 
 
 def train_nodules(arguments: Namespace) -> None:
-    options = {name: getattr(arguments, name) for name in ("minutes", "keep_outliner", "keep_head", "imagenet", "work")}
+    names = ("minutes", "keep_outliner", "keep_head", "imagenet", "work", "presence_level")
+    options = {name: getattr(arguments, name) for name in names}
     settings = replace(_settings(arguments), **options)
     train(_cases(arguments), settings)
 
