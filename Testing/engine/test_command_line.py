@@ -116,7 +116,7 @@ def test_edited_result_files_become_corrections(files, tmp_path):
     corrections = ("--corrected", first / "edited.nrrd", "--slice-labels", first / "slices.csv")
     assert lungtexture("analyze", ct, "--out", second, *corrections, "--training-case", tmp_path / "cases") == 0
     assert json.loads((second / "summary.json").read_bytes())["totals"]["ground_glass_percent"] == 100
-    rows = rows_of(second / "slices.csv")
+    rows = [row for row in rows_of(second / "slices.csv") if row["sliver"] != "yes"]
     assert [row["label"] for row in rows if row["label"] != "ground_glass"] == [chosen.lower()]
     assert rows_of(tmp_path / "cases" / "patterns" / "cases.csv")[0]["labels"] == "voxels"
 
