@@ -135,16 +135,24 @@ def test_a_lung_without_the_fissure_that_the_other_shows_is_left_untold(lungs, m
     assert np.array_equal(result.labels > 0, lungs.voxels == 2)
 
 
-@pytest.mark.parametrize(("share", "other_seen", "untold"), [(0.35, 80, True), (0.45, 80, False), (0.35, 5, False)])
-def test_a_clearing_does_not_stand_for_the_fissure_of_a_small_lung_if_the_other_shows_its_own(
-    share, other_seen, untold
-):
-    def lung(side, ml, seen_percent):
-        found = Found(None, seen_percent, clearing=0.7, unseen=None)
-        return SimpleNamespace(outline=SimpleNamespace(side=side, ml=ml, side_cut_mm2=0), oblique=found, fissures={})
+@pytest.mark.parametrize(
+    ("share", "clearing", "other_seen", "untold"),
+    [
+        (0.35, 0.7, 80, "small"),
+        (0.35, 0.7, 5, None),
+        (0.30, 0.7, 5, "small"),
+        (0.45, 0.7, 80, None),
+        (0.45, 0.5, 80, "displaced"),
+        (0.45, 0.5, 30, None),
+    ],
+)
+def test_a_fissure_that_is_not_seen_counts_by_the_lungs_size_and_the_other_lung(share, clearing, other_seen, untold):
+    def lung(side, ml, found):
+        outline = SimpleNamespace(side=side, ml=ml, side_cut_mm2=0)
+        return SimpleNamespace(outline=outline, oblique=found, fissures={side: found})
 
-    both = lung(RIGHT, 1 - share, other_seen), lung(LEFT, share, 5)
-    assert untold_by_fissures(both, [each.outline for each in both]) == ({"left": "small"} if untold else {})
+    both = lung(RIGHT, 1 - share, Found(None, other_seen, 0.7, None)), lung(LEFT, share, Found(None, 5, clearing, None))
+    assert untold_by_fissures(both, [each.outline for each in both]).get("left") == untold
 
 
 def without_upper(voxels, side):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lungtexture.anatomy.coverage import CUT_MM2
-from lungtexture.anatomy.lobes.lung import DividedLung
+from lungtexture.anatomy.lobes.lung import DividedLung, Found
 from lungtexture.anatomy.lobes.outline import MM3_PER_ML, Outline
 from lungtexture.anatomy.lobes.result import ABSENT, CUT_OFF, DISPLACED, GAPS, MIRRORED, SMALL, THICK
 from lungtexture.anatomy.quality import ScanQuality
@@ -23,6 +23,9 @@ SMALLEST_SHARES = {RIGHT: 0.45, LEFT: 0.33}
 """Of both lungs' volume. Of people who have all five lobes, one in forty has less on each side."""
 LOPSIDED_SHARE = 0.37
 """Likewise. No lung of 30 series has less, and a left one without a lobe had 0.27 to 0.34 in three of them."""
+PLAIN_PERCENT, SEEN_RATIO = 50.0, 5.0
+"""A scan that shows so much of one oblique fissure shows the other. In two series that lack it, the ratio is 7 or more;
+in the rest it reaches 4.3, beside a collapse."""
 
 
 def slice_limit(scan: Scan, quality: ScanQuality, thickness_mm: float) -> tuple[str | None, bool]:
@@ -55,14 +58,20 @@ def untold_by_fissures(lungs: Sequence[DividedLung], outlines: Sequence[Outline]
     for lung in lungs:
         side = lung.outline.side
         is_small = lung.outline.ml < SMALLEST_SHARES[side] * both_ml
-        lacks_a_fissure = not all(found.is_traced for found in lung.fissures.values())
+        lacks_a_fissure = not all(found.is_seen for found in lung.fissures.values())
         is_lopsided = lung.outline.ml < LOPSIDED_SHARE * both_ml
         shows_less = not lung.oblique.is_seen and any(other.oblique.is_seen for other in lungs)
         if (is_small and lacks_a_fissure) or (is_lopsided and shows_less):
             untold[side.key] = CUT_OFF if lung.outline.side_cut_mm2 > CUT_MM2 else SMALL
-        elif lung.oblique.is_traceless and any(other.oblique.is_traced for other in lungs):
+        elif any(_is_displaced(lung.oblique, other.oblique) for other in lungs):
             untold[side.key] = DISPLACED
     return untold
+
+
+def _is_displaced(oblique: Found, other: Found) -> bool:
+    if oblique.is_traceless and other.is_traced:
+        return True
+    return not oblique.is_traced and other.seen_percent > max(PLAIN_PERCENT, SEEN_RATIO * oblique.seen_percent)
 
 
 def _is_fragment(outline: Outline) -> bool:
