@@ -33,6 +33,7 @@ from lungtexture.training.nodules.decoys import find_decoys
 from lungtexture.training.nodules.fit import starting_point
 from lungtexture.training.nodules.fit_paper import PlaneSet
 from lungtexture.training.nodules.fit_texture import fit_head
+from lungtexture.training.nodules.network import NoduleNetwork
 from lungtexture.training.nodules.paper import PaperHead, Recipe
 from lungtexture.training.nodules.rule import best_class_weights, solid_among_part_solid
 from lungtexture.training.nodules.section_network import SectionNetwork
@@ -114,6 +115,13 @@ def test_a_decoy_is_the_middle_of_what_the_outliner_takes_for_a_nodule_unless_th
     assert np.allclose(decoys[:, 1:], middle, atol=1.5)
 
 
+@pytest.mark.parametrize(("hu", "gain"), [(30, 2), (-700, 0)])
+def test_the_presence_level_counts_only_for_what_is_dense(hu, gain):
+    maps = torch.full((1, 2, 8, 8, 8), 9.0)
+    network = NoduleNetwork(lambda cube: (maps, torch.zeros(1)), lambda *_: torch.zeros(1, 3), presence_level=2.0)
+    assert float(network(torch.full((1, 1, 8, 8, 8), float(windowed(hu))))[1]) == gain
+
+
 def test_the_head_is_calibrated_in_inner_folds():
     torch.manual_seed(0)
     scores = 1 + 4 * torch.rand(900)
@@ -189,8 +197,6 @@ def test_the_outliner_alone_is_trained_on_and_the_run_recorded(stacks, fold_mode
     assert run("train", "nodules", stacks, *options, "--steps", 1, "--out", model) == 0
     (parent, earlier), (child, manifest) = (load_network(path, "nodules") for path in (fold_model, model))
     assert torch.equal(child.head.hidden, parent.head.hidden)
-    cube = torch.rand(1, 1, 64, 64, 64)
-    assert float(child(cube)[1] - child.outliner(cube)[1]) == pytest.approx(2, abs=1e-4)
     assert starting_point(model).presence_level == 2
     assert not torch.equal(child.outliner.maps.weight, parent.outliner.maps.weight)
     assert (len(manifest.training_patients), manifest.outline_only_patients) == (9, ())

@@ -18,7 +18,7 @@ def add_train_parsers(subparsers: Any) -> None:
         "--presence-level",
         type=float,
         metavar="LOG_ODDS",
-        help="added to the log odds of a nodule, so that fewer clicks are turned away (default: as in --start-from)",
+        help="added to the log odds of a dense nodule, so that fewer are turned away (default: as in --start-from)",
     )
     paper = _parser(subparsers, "nodule-paper", "train_nodule_paper", "the nodule paper's texture network")
     _add_recipe(paper)

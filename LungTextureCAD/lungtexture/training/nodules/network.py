@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, pad
 
-from lungtexture.nodules.cube import CUBE_MIDDLE, CUBE_VOXELS
+from lungtexture.nodules.cube import CUBE_MIDDLE, CUBE_VOXELS, windowed
 
 _CUBIC, _FLAT, _UPRIGHT = (3, 3, 3), (1, 3, 3), (3, 1, 1)
 _WIDTHS = (32, 48, 64, 96)
@@ -13,6 +13,9 @@ _RADII_VOXELS = (2.0, 4.0, 8.0, 16.0)
 _FIRST_MAP_LOGIT = -6.0
 """Nearly all of a cube is no nodule."""
 _MASK_STEEPNESS = 3
+_FAINT, _DENSE = windowed((-650, -300)).tolist()
+"""What is outlined at a click on clear lung is mostly fainter than the first, and a large solid nodule is denser than
+the second."""
 
 
 class _Convolution(nn.Conv3d):
@@ -112,7 +115,7 @@ class NoduleNetwork(nn.Module):
     def __init__(
         self, outliner: nn.Module, head: nn.Module, outline_level: float = 0.0, presence_level: float = 0.0
     ) -> None:
-        """The levels are added to the outline's logits, after the head has seen them, and to that of a nodule."""
+        """The levels are added to the outline's logits, after the head has seen them, and to a dense nodule's."""
         super().__init__()
         self.outliner = outliner
         self.head = head
@@ -122,9 +125,18 @@ class NoduleNetwork(nn.Module):
     def forward(self, cube: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         maps, presence = self.outliner(cube)
         maps = maps.float()
-        outputs = self.head(cube[:, 0].float(), soft_masks(maps))
+        image = cube[:, 0].float()
+        masks = soft_masks(maps)
+        outputs = self.head(image, masks)
+        presence = presence.float() + self.presence_level * _denseness(image, masks[:, 0])
         maps = torch.stack([maps[:, 0] + self.outline_level, maps[:, 1]], dim=1)
-        return maps, presence.float() + self.presence_level, outputs
+        return maps, presence, outputs
+
+
+def _denseness(image: Tensor, outline: Tensor) -> Tensor:
+    """From 0 for haze, or no outline, to 1 for tissue. Decoys are dense, and only such things are doubted more."""
+    mean = (image * outline).flatten(1).sum(dim=1) / (outline.flatten(1).sum(dim=1) + 1)
+    return ((mean - _FAINT) / (_DENSE - _FAINT)).clamp(0, 1)
 
 
 def soft_masks(maps: Tensor) -> Tensor:
