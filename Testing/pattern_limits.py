@@ -1,4 +1,4 @@
-"""Sweeps of the limits in `lungtexture.patterns` and `measurement`, one at a time, on the training series alone.
+"""Sweeps of the limits in `lungtexture.patterns`, one at a time, on the training series alone.
 
     python Testing/pattern_limits.py series.csv SERIES_FOLDER [--model MODEL.pt]
 
@@ -16,9 +16,8 @@ import numpy as np
 from scipy import ndimage
 
 from lungtexture import Engine, read_scan
-from lungtexture.measurement import corrections, counting
 from lungtexture.patterns import analysis, dense_lung, lung_pieces, maps, resolution, segmenter, smoothing
-from lungtexture.patterns.classes import ABNORMAL, EMPHYSEMA, FIBROSIS, HONEYCOMBING, MICRONODULES, NORMAL
+from lungtexture.patterns.classes import ABNORMAL, EMPHYSEMA, FIBROSIS, HONEYCOMBING, MICRONODULES
 from lungtexture.scan.geometry import axial_view, on_grid
 from lungtexture.scan.hounsfield import as_hounsfield
 from lungtexture.scan.scan import Scan
@@ -27,7 +26,7 @@ from lungtexture.simulation.canvas import Canvas
 from lungtexture.training.metrics import dice, overlap
 from lungtexture.training.patterns import findings
 from lungtexture.training.patterns.cases import read_rows
-from lungtexture.training.patterns.other_scanners import OTHER_SCANNERS, on_pixels_of
+from lungtexture.training.patterns.other_scanners import on_pixels_of
 from sweeps import note, report, sweep
 
 REACHES_MM = (0.1, 3, 4.5, 6, 10, 15)
@@ -48,11 +47,9 @@ OUTLINES = {
     (lung_pieces, "SCOUT_STEP_MM"): (8, 30),
     (lung_pieces, "MARGIN_MM"): (7, 28),
 }
-RIMS = {(corrections, "NODULE_RIM_MM"): (0, 1, 2, 3, 4, 6)}
-DENSITY = {(counting, "DENSITY_SIGMA_MM"): (0.4, 0.8, 1.2, 1.6, 2.4)}
 PAINTERS = {pattern.key: (pattern, partial(diseases.paint, pattern=pattern)) for pattern in ABNORMAL}
 PAINTERS["mild emphysema"] = EMPHYSEMA, emphysema.paint_mild_emphysema
-SLAB_MM, SLICES_APART = 24, 8
+SLAB_MM = 24
 TILES = range(20, 23)
 """Neither training's nor the evaluation's."""
 SOLID_HU, BROAD_PIXELS, NEAR_A_MASS_VOXELS = -200, (1, 13, 13), 15
@@ -134,7 +131,6 @@ def on_the_scan(engine, scan, lungs, name):
         if outline := engine.read_nodule(scan, point).mask:
             masses |= on_grid(outline, scan.affine, solid.shape) > 0
     organs = ndimage.minimum_filter(solid, BROAD_PIXELS) & ~ndimage.maximum_filter(masses, NEAR_A_MASS_VOXELS)
-    around_masses(engine, scan, masses)
     masses &= solid
     voxel_ml = scan.spacing.prod() / 1000
 
@@ -151,30 +147,6 @@ def on_the_scan(engine, scan, lungs, name):
         sweep_smoothing(partial(shares, engine, scan))
 
 
-def around_masses(engine, scan, masses):
-    patterns = engine.analyze(scan).patterns
-    near = ndimage.maximum_filter(masses, NEAR_A_MASS_VOXELS)
-
-    def halo():
-        cleared = corrections.without_nodules(scan, patterns, [Scan(masses, scan.affine)])
-        return {"patterns left beside a mass, mL": (cleared[near] > NORMAL.value).sum() * scan.spacing.prod() / 1000}
-
-    sweep(RIMS, halo)
-
-
-def through_two_kernels(engine, scan):
-    slab = Scan(scan.voxels[::SLICES_APART], scan.affine @ np.diag([1, 1, SLICES_APART, 1]))
-
-    def laa950():
-        smooth, sharp = (
-            engine.analyze(one).figures.densitometry for one in (slab, OTHER_SCANNERS["sharp kernel"](slab))
-        )
-        return {"LAA-950, %": smooth.laa950_percent, "with a sharp kernel": sharp.laa950_percent}
-
-    with network_run_once():
-        sweep(DENSITY, laa950)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path)
@@ -184,12 +156,9 @@ def main():
     engine = Engine("cpu", pattern_model=arguments.model)
     for row in read_rows(arguments.table):
         name = row["id"]
-        if row["pattern_use"] != "train":
+        if row["pattern_use"] != "train" or findings.HAS_EMPHYSEMA in findings.stated(name):
             continue
         scan = axial_view(read_scan(arguments.folder / name)).scan
-        if findings.HAS_EMPHYSEMA in findings.stated(name):
-            through_two_kernels(engine, scan)
-            continue
         lungs = engine.analyze(scan).lungs > 0
         on_painted_slabs(engine, scan, lungs)
         if findings.masses_in(name):

@@ -21,7 +21,7 @@ from lungtexture.training.patterns import runs
 from lungtexture.training.patterns.cases import UNLABELLED
 from lungtexture.training.patterns.evaluate import classification
 from lungtexture.training.patterns.medgift import talisman_patches
-from lungtexture.training.patterns.networks import PaperNetwork
+from lungtexture.training.patterns.networks import SEGMENTER_WINDOWS, PaperNetwork, Segmenter
 from lungtexture.training.patterns.paper import region_patches
 from lungtexture.training.patterns.prepare import find_cases
 
@@ -142,6 +142,20 @@ def test_figures_teach_and_are_scored_by_fold_but_certify_nothing(phantom, tmp_p
     scores = json.loads(figures.read_text())["figures"]
     assert (scores["count"], scores["wrong labels"]) == (2, {"b": "micronodules called normal"})
     assert read_manifest(model).classes["fibrosis"] == "simulation"
+
+
+def test_a_model_that_lacks_the_last_window_starts_with_its_own_answers():
+    torch.manual_seed(0)
+    parent, grown = Segmenter().eval(), Segmenter().eval()
+    stored = parent.state_dict()
+    first = next(iter(stored))
+    shared = stored[first].shape[1] * (len(SEGMENTER_WINDOWS) - 1) // len(SEGMENTER_WINDOWS)
+    grown.take_weights(stored | {first: stored[first][:, :shared]})
+    channels = torch.rand(1, len(SEGMENTER_WINDOWS), 32, 32)
+    blank = channels.clone()
+    blank[:, -1] = 0.5
+    assert torch.allclose(grown(channels), parent(blank), atol=1e-5)
+    assert not torch.allclose(grown(channels), parent(channels), atol=1e-5)
 
 
 def test_an_interrupted_run_resumes(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from lungtexture.patterns.classes import ABNORMAL, EMPHYSEMA, FIBROSIS, PATTERNS
-from lungtexture.simulation import diseases, harmless, lesions, textures
+from lungtexture.simulation import diseases, emphysema, harmless, lesions, textures
 from lungtexture.simulation.canvas import Canvas
 from lungtexture.simulation.destruction import destroyed_lung
 from lungtexture.simulation.fields import draw_tube, smooth_noise
@@ -77,6 +77,17 @@ def test_holes_are_destroyed_lung_and_a_deep_breath_is_not(phantom, seed):
     assert destroyed_lung(canvas.hu, canvas.lungs, canvas.spacing)[canvas.lungs].mean() < 0.02
     lesions.bulla(canvas, canvas.lungs)
     assert destroyed_lung(canvas.hu, canvas.lungs, canvas.spacing)[canvas.painted > 0].mean() > 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_mild_emphysema_is_a_few_holes_in_unchanged_lung(phantom, seed):
+    canvas = healthy_canvas(phantom, seed)
+    before = canvas.hu.copy()
+    emphysema.paint_mild_emphysema(canvas, canvas.lungs)
+    change, holes = canvas.hu - before, canvas.painted == EMPHYSEMA.value
+    assert 0 < holes[canvas.lungs].mean() < 0.1
+    assert change[holes].mean() < -40
+    assert np.median(np.abs(change[canvas.lungs])) < 1
 
 
 def test_a_lesion_is_as_crisp_as_its_scan(phantom):
