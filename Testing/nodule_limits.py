@@ -7,6 +7,7 @@ limits on the texture head's answers are swept only with `--folds`, each nodule 
 """
 
 import argparse
+import tempfile
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -17,10 +18,10 @@ from scipy import special
 
 from lungtexture.engine import Engine
 from lungtexture.models.manifest import bundled_model
-from lungtexture.models.runtime import choose_device, load_model, to_array
+from lungtexture.models.runtime import choose_device, load_model, save_model, to_array
 from lungtexture.nodules import analysis, calcium, cavity, looks, parts, result
-from lungtexture.nodules.classes import NON_SOLID, PART_SOLID, TEXTURE_NAMES
-from lungtexture.nodules.cube import HU_WINDOW, cube_affine, neighbourhood
+from lungtexture.nodules.classes import NON_SOLID, PART_SOLID, SOLID, TEXTURE_NAMES
+from lungtexture.nodules.cube import HU_WINDOW, Cube, cube_affine, neighbourhood
 from lungtexture.nodules.noise import ordinary_sigma_mm, smoothed
 from lungtexture.nodules.result import CORE
 from lungtexture.nodules.sections import axial_axes, largest_part, longest_mm
@@ -29,16 +30,30 @@ from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.scan import Scan
 from lungtexture.training.evidence import ScoredModels
 from lungtexture.training.metrics import dice, overlap
+from lungtexture.training.nodules import network
 from lungtexture.training.nodules.bank import Bank
 from lungtexture.training.nodules.cases import BACKGROUND, NODULE, SPICULATED_FROM, SURE_READERS, texture_class
+from lungtexture.training.nodules.fit import starting_point
 from lungtexture.training.nodules.prepare import blocks
 from lungtexture.training.nodules.samples import Sampler
 from lungtexture.training.nodules.sites import CLEAR, chest_sites, pick
 from lungtexture.training.nodules.sources import Inputs, read_cases
 from sweeps import report, sweep
 
+
+@dataclass(eq=False)
+class Levels:
+    """The model's own, kept beside it so that one can be swept like a module's limit."""
+
+    outline: float = 0.0
+    presence: float = 0.0
+
+
+LEVELS = Levels()
 FINDING = {
-    (looks, "NODULE_PROBABILITY"): (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7),
+    (LEVELS, "presence"): (0, 0.5, 1, 1.5, 2, 3),
+    (network, "_FAINT_AND_DENSE_HU"): ((-1001, -1000), (-800, -300), (-650, -300), (-650, -100), (-500, -300)),
+    (looks, "NODULE_PROBABILITY"): (0.3, 0.4, 0.5, 0.6, 0.7),
     (looks, "HOPELESS_LOGIT"): (-6, -5, -4, -3),
     (looks, "_CLICK_SLACK_MM"): (1.5, 2.5, 4, 6),
     (looks, "_LEAST_MOVES_MM"): ((0.01,), (1, 2), (0.01, 2), (0.01, 2, 2)),
@@ -47,6 +62,7 @@ FINDING = {
     (looks, "_TISSUE_REACH_MM"): (3, 6, 9),
     (looks, "_INWARD_MM"): (4, 7, 10),
     (looks, "_BULK_SIGMA_MM"): (1.5, 2.5, 4),
+    (looks, "_SOFT_TISSUE_TOP_HU"): (-50, 50, 200),
     (looks, "_BULK_ABOVE_HU"): (-600, -450, -300),
     (looks, "_LEAST_RISE_HU"): (10, 30, 100),
 }
@@ -71,6 +87,7 @@ HOLLOWS = {
     (cavity, "_LEAST_AIR_SHARE"): (0.1, 0.2, 0.3),
 }
 WALLS = {(cavity, "_THICKEST_QUANTILE"): (0.5, 0.75, 0.9, 1), (analysis, "_SOLID_WALL_HU"): (-500, -450, -400, -350)}
+FILLING = {(analysis, "_INNER_RIM_PIXELS"): (1, 2, 3)}
 CALCIUM = {(calcium, "_CALCIUM_HU"): (100, 150, 200, 300), (calcium, "_LEAST_CALCIUM_SHARE"): (0, 0.02, 0.05, 0.1)}
 ANSWERS = {
     (analysis, "CLOSE_CALL_SHARE"): (0.1, 0.15, 0.2, 0.25, 0.3, 0.35),
@@ -85,21 +102,42 @@ PART_SOLID_SCORE = 3
 AIR_MM, WALL_MM = (4, 20), (1, 6)
 TISSUE_HU, HAZE_HU, AIR_HU = 30, -550, -980
 HAZY_WALL_CHANCE = 0.25
+FILLED_SHARE = 0.3
+"""Of the painted cavities, the model reads only so many."""
 EDGE_MM = 0.25
 RNG = np.random.default_rng(1)
 
 
 @dataclass(frozen=True)
 class Remembering(looks.Viewer):
-    """Most limits lead to the same looks."""
+    """Most limits lead to the same looks. The model lacks its presence level, which is added here."""
 
     seen: dict = field(default_factory=dict)
+    means: list = field(default_factory=list)
 
     def look(self, centre, zoom=1):
         key = (*centre, zoom)
         if key not in self.seen:
-            self.seen[key] = super().look(centre, zoom)
-        return self.seen[key]
+            self.seen[key] = (super().look(centre, zoom), self.means.pop())
+        look, mean = self.seen[key]
+        return replace(look, presence=look.presence + LEVELS.presence * float(network._denseness(mean)))
+
+    def _run(self, voxels):
+        maps, presence, outputs = super()._run(voxels)
+        outline = network.soft_masks(maps[:1] - LEVELS.outline)
+        self.means.append(network._mean_within(voxels, outline))
+        return maps, presence, outputs
+
+
+def without_presence_level(path):
+    start = starting_point(path)
+    LEVELS.outline = start.outline_level
+    LEVELS.presence = start.presence_level
+    bare = network.NoduleNetwork(start.outliner, start.head, start.outline_level)
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / path.name
+        save_model(bare.requires_grad_(False), (torch.zeros(1, 1, *Cube().shape),), start.manifest, copy)
+        return load_model(copy, "nodules", choose_device("cpu"))
 
 
 def viewer_at(scan, click, model):
@@ -166,7 +204,7 @@ def on_background(case, model):
             click = case.scan.to_world(index[::-1])
             sweep(FINDING, partial(refusal, viewer_at(case.scan, click, model), click))
     for index in pick(sites[CLEAR], CAVITIES_PER_SCAN, RNG):
-        on_cavity(case.scan, case.scan.to_world(index[::-1]))
+        on_cavity(case.scan, case.scan.to_world(index[::-1]), model)
     sampler = Sampler(Bank(list(blocks(case, RNG, zooms=(1,))), "cpu"), RNG)
     made = sampler.simulated(SIMULATED_PER_SCAN, radius_mm=(4, 14), off_centre=0)
     affine = cube_affine(np.zeros(3))
@@ -194,7 +232,7 @@ def on_core(scan, true_mm, model):
     sweep(CLASSES, partial(allowed, drawn, f"simulated {PART_SOLID if true_mm else NON_SOLID}"))
 
 
-def on_cavity(scan, point):
+def on_cavity(scan, point, model):
     """A ball with air off its middle, painted into real lung and averaged over each slice's thickness."""
     air_mm, thinnest_mm, thickest_mm = RNG.uniform(*AIR_MM), *np.sort(RNG.uniform(*WALL_MM, 2))
     radius_mm = (air_mm + thinnest_mm + thickest_mm) / 2
@@ -220,6 +258,14 @@ def on_cavity(scan, point):
 
     if find():
         sweep(WALLS, wall)
+    if RNG.random() < FILLED_SHARE:
+        painted = replace(near, voxels=hu.astype(np.int16))
+        sweep(FILLING, partial(cavity_class, painted, point, model, SOLID if solid else NON_SOLID))
+
+
+def cavity_class(scan, point, model, texture):
+    findings = analysis.read_nodule(scan, point, model, force=True).findings
+    return {"simulated cavities with the class of their wall": findings.texture == texture}
 
 
 def main():
@@ -230,7 +276,7 @@ def main():
     parser.add_argument("--folds", type=Path, nargs="+", default=[])
     arguments = parser.parse_args()
     torch.manual_seed(1)
-    model = load_model(arguments.model, "nodules", choose_device("cpu"))
+    model = without_presence_level(arguments.model)
     folds = ScoredModels(arguments.folds, "nodules", lambda path: Engine("cpu", nodule_model=path))
     answers = []
     for case in read_cases(Inputs(arguments.data, arguments.marks)):

@@ -13,7 +13,7 @@ _RADII_VOXELS = (2.0, 4.0, 8.0, 16.0)
 _FIRST_MAP_LOGIT = -6.0
 """Nearly all of a cube is no nodule."""
 _MASK_STEEPNESS = 3
-_FAINT, _DENSE = windowed((-650, -300)).tolist()
+_FAINT_AND_DENSE_HU = (-650, -300)
 """What is outlined at a click on clear lung is mostly fainter than the first, and a large solid nodule is denser than
 the second."""
 
@@ -128,15 +128,19 @@ class NoduleNetwork(nn.Module):
         image = cube[:, 0].float()
         masks = soft_masks(maps)
         outputs = self.head(image, masks)
-        presence = presence.float() + self.presence_level * _denseness(image, masks[:, 0])
+        presence = presence.float() + self.presence_level * _denseness(_mean_within(image, masks[:, 0]))
         maps = torch.stack([maps[:, 0] + self.outline_level, maps[:, 1]], dim=1)
         return maps, presence, outputs
 
 
-def _denseness(image: Tensor, outline: Tensor) -> Tensor:
+def _mean_within(image: Tensor, outline: Tensor) -> Tensor:
+    return (image * outline).flatten(1).sum(dim=1) / (outline.flatten(1).sum(dim=1) + 1)
+
+
+def _denseness(mean: Tensor) -> Tensor:
     """From 0 for haze, or no outline, to 1 for tissue. Decoys are dense, and only such things are doubted more."""
-    mean = (image * outline).flatten(1).sum(dim=1) / (outline.flatten(1).sum(dim=1) + 1)
-    return ((mean - _FAINT) / (_DENSE - _FAINT)).clamp(0, 1)
+    faint, dense = windowed(_FAINT_AND_DENSE_HU).tolist()
+    return ((mean - faint) / (dense - faint)).clamp(0, 1)
 
 
 def soft_masks(maps: Tensor) -> Tensor:
