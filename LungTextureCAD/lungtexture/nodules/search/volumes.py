@@ -17,6 +17,7 @@ _BAND = 24
 """So many outputs are blended at once, from only the inputs that they reach."""
 _SLAB_VOXELS = 500_000
 _FINE_ENOUGH = 0.6
+"""A level with voxels of this share of a grid's adds little blur to it. The judge is trained with the same."""
 
 Axes = tuple[Axis, ...]
 Window = tuple[float, float]

@@ -1,4 +1,7 @@
-"""Other scanners, other lungs, and scans that end near the place that is looked at."""
+"""Other scanners, other lungs, and scans that end near the place that is looked at.
+
+The ranges only widen what training shows, and are set by eye against real scans.
+"""
 
 import numpy as np
 from numpy.random import Generator
@@ -12,6 +15,8 @@ _CONTRAST = (0.4, 1.8)
 """Of what is denser than tissue: bone, and vessels with or without contrast medium."""
 _OFFSET_HU = 15
 _NOISE_CHANCE, _MOST_NOISE_HU, _NOISE_VOXELS = 0.4, 70, 400_000
+_NOISE_FALL = 1.5
+"""Averaging divides white noise by the root of the voxel's volume."""
 _FEWEST_SLICES = 3
 _SLAB_MM, _FEWEST_CHANCE = (0.0, 15.0), 0.6
 _KERNEL_CHANCE, _SHARPENING = 0.4, (-0.6, 1.0)
@@ -44,7 +49,7 @@ class Augmenter:
         hu *= np.where(hu < 0, np.float32(1 - rng.uniform(*_DENSER_SHARE)), np.float32(rng.uniform(*_CONTRAST)))
         hu += TISSUE_HU + rng.normal(0, _OFFSET_HU)
         if rng.random() < _NOISE_CHANCE:
-            noise_hu = _MOST_NOISE_HU * rng.random() ** 2 / pixel_mm**1.5
+            noise_hu = _MOST_NOISE_HU * rng.random() ** 2 / pixel_mm**_NOISE_FALL
             first = rng.integers(len(self._noise) - hu.size)
             hu += self._noise[first : first + hu.size].reshape(hu.shape) * noise_hu
         if rng.random() < _KERNEL_CHANCE:

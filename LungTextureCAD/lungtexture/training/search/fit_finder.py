@@ -1,4 +1,7 @@
-"""Training the finder, on blocks of lung with a few things pasted into each, and on nodules as they were scanned."""
+"""Training the finder, on blocks of lung with a few things pasted into each, and on nodules as they were scanned.
+
+The recipe's numbers are set by eye, and were not swept.
+"""
 
 from dataclasses import dataclass
 
@@ -30,6 +33,7 @@ _APART_MM, _SLAB_SITES_MM = 5, 1.5
 _OWN_CELLS = 0.9
 """Any cell so near to a nodule's middle may mark it."""
 _UNSURE_CELLS = 0.8
+"""So far around a thing, a cell is not blamed for marking it."""
 _NEGATIVE_WEIGHT, _FOCUS = 0.5, 1.5
 _SHAPE_WEIGHT, _SHAPE_TOLERANCE = 1.0, 0.15
 _NEVER = -1e4

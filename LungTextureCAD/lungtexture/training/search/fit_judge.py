@@ -2,6 +2,7 @@
 
 A stack holds only its nodule's slices. So false candidates come from the stacks too and from slabs of the whole scans,
 scans and stacks are cut short as often for a nodule as for none, and most nodules are shown pasted into whole lung.
+The recipe's numbers are set by eye, and were not swept.
 """
 
 import logging
@@ -33,7 +34,8 @@ _RATE, _WEIGHT_DECAY = 3e-3, 0.05
 _SHARES = {"pasted": 0.26, "real": 0.15, "marked": 0.02, "mined": 0.44, "beside": 0.07, "sliced": 0.03, "sham": 0.03}
 _LEVEL_SHARES = np.array([0.68, 0.26, 0.06])
 _MINED_A_SCAN, _MINED_LOGIT = (520, 140, 30), -7.0
-_OFF_MARK_MM, _OFF_NODULE_MM = 3, 6
+_OFF_MARK_MM, _OFF_MARK_DIAMETERS, _OFF_NODULE_MM = 3, 0.25, 6
+"""What lies nearer to a marked finding may be part of it."""
 _MOST_NODULES_OF_A_PATIENT = 3
 """With more, what lies beside one in its stack may well be another."""
 _MINED_A_STACK, _STACK_RIM_MM = 3, 8
@@ -43,6 +45,7 @@ _PLACE_SPREAD_MM, _PLACE_SPREAD_DIAMETERS, _SIZE_SPREAD = 0.45, 0.07, 0.2
 _SLAB_CHANCE, _STACK_SLAB_CHANCE = 0.08, 0.4
 _ROTATED_SHARE = 0.7
 _SMOOTHING = 0.01
+"""Of the labels, some of which are wrong."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +186,11 @@ def _rotate(patches: Tensor) -> None:
 
 def _false_candidates(host: Host, network: Network, settings: SearchSettings, most: Sequence[int]) -> list[Candidate]:
     candidates = find_candidates(host.pyramid, host.lungs, network, settings, most, _MINED_LOGIT)
-    return [one for one in candidates if host.marked.clear(one.place[None], _OFF_MARK_MM + one.diameter_mm / 4)[0]]
+    return [
+        one
+        for one in candidates
+        if host.marked.clear(one.place[None], _OFF_MARK_MM + _OFF_MARK_DIAMETERS * one.diameter_mm)[0]
+    ]
 
 
 def _as_found(spot: Spot, network: Network, settings: SearchSettings) -> Spot:

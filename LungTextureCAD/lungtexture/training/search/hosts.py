@@ -29,6 +29,8 @@ THIN_MM = 1.5
 _SITES_MM, _MARGIN_MM = 3.0, 21.0
 _KEEP_OFF_MM = 8
 _MOSTLY = 0.5
+_CLOSING_VOXELS, _SLOPE_VOXELS = 2, 3
+"""Over which gaps in the lungs are closed, and their depth is smoothed to find the way to the pleura."""
 _SITE_COUNT = 12_000
 _PLEURAL_MM, _PLEURAL_WEIGHT = 4.5, 1.5
 _VESSEL_HU, _VESSEL_WEIGHT = -600, 3
@@ -106,8 +108,7 @@ def host_of(scan: Scan, marks: Sequence[Mark], settings: SearchSettings, rng: Ge
     whole = windowed_volume(axial, settings)
     coarse = whole.with_step(_SITES_MM)
     kinds = chest_sites(Scan(coarse.values, np.diag([*coarse.steps_mm, 1])), np.zeros(coarse.values.shape, bool))
-    lung = ndimage.binary_closing(np.pad(kinds[CLEAR] | kinds[VESSEL], 2, "edge"), iterations=2)[2:-2, 2:-2, 2:-2]
-    lung = _without_couch(lung, coarse.values)
+    lung = _without_couch(_closed(kinds[CLEAR] | kinds[VESSEL]), coarse.values)
     box = bounding_box(lung, 1)
     lungs = Lungs(Volume(lung, coarse.axes)[box])
     part = whole.around(lungs.low - _MARGIN_MM, lungs.high + _MARGIN_MM)
@@ -131,6 +132,12 @@ def variants(host: Host, settings: SearchSettings, rng: Generator) -> Iterator[H
         overlay(own, _disease(host, rng))
         unsure = replace(host.marked, counts=np.zeros_like(host.marked.counts))
         yield replace(host, pyramid=_compact(own, settings), marked=unsure, diseased=True)
+
+
+def _closed(lung: np.ndarray) -> np.ndarray:
+    closed = ndimage.binary_closing(np.pad(lung, _CLOSING_VOXELS, "edge"), iterations=_CLOSING_VOXELS)
+    inner = slice(_CLOSING_VOXELS, -_CLOSING_VOXELS)
+    return np.asarray(closed[inner, inner, inner])
 
 
 def _without_couch(lung: np.ndarray, hu: np.ndarray) -> np.ndarray:
@@ -158,7 +165,7 @@ def _sites(lung: Volume, hu: np.ndarray, marked: Marked, rng: Generator) -> Site
     places = lung.places(inside[drawn] + rng.uniform(-0.5, 0.5, (len(drawn), 3)))
     free = marked.clear(places, _KEEP_OFF_MM)
     at = tuple(inside[drawn[free]].T)
-    slopes = np.gradient(ndimage.uniform_filter(depths_mm, 3), axis=(1, 2))
+    slopes = np.gradient(ndimage.uniform_filter(depths_mm, _SLOPE_VOXELS), axis=(1, 2))
     return Sites(places[free], depths_mm[at], -np.stack([slope[at] for slope in slopes], axis=1), vessel[drawn[free]])
 
 

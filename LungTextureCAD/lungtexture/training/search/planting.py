@@ -14,6 +14,7 @@ from lungtexture.training.search.lesions import SAME_SLICES_RATIO, Lesion, cover
 from lungtexture.training.search.stock import fits, is_sure
 
 _APART_MM = 20
+"""Between two nodules' edges, so that the judge does not see a small one's neighbour."""
 _TRIES = 200
 
 

@@ -21,6 +21,8 @@ _CORE_CHANCE, _CORE_DIAMETERS, _CORE_OFF_DIAMETERS, _CORE_SHARE = 0.3, (0.1, 0.2
 _CAVITY_DIAMETERS, _CAVITY_OFF_DIAMETERS, _CAVITY_RAGGEDNESS = (0.15, 0.38), 0.05, (0.05, 0.45)
 _CAVITY_EDGE = 0.3
 _SPICULES, _SPICULE_DIAMETERS, _SPICULE_RADIUS_MM = (6, 18), (0.55, 0.95), (0.3, 0.9)
+_SPICULE_ROOT_SHARE = 1 / 3
+"""Of the way from the middle to its tip."""
 _STRETCH_SPREAD = 0.22
 
 
@@ -56,9 +58,8 @@ def spiculated(lesion: Lesion, rng: Generator) -> Lesion:
     middle = -wider.places(0)
     for direction in rng.standard_normal((rng.integers(*_SPICULES), 3)):
         tip = direction / np.linalg.norm(direction) * lesion.diameter_mm * rng.uniform(*_SPICULE_DIAMETERS)
-        draw_tube(
-            wider.values, spacing, middle + np.array([tip / 3, tip]), rng.uniform(*_SPICULE_RADIUS_MM), spacing[0]
-        )
+        ends = middle + np.array([_SPICULE_ROOT_SHARE * tip, tip])
+        draw_tube(wider.values, spacing, ends, rng.uniform(*_SPICULE_RADIUS_MM), spacing[0])
     return replace(lesion, filling=wider)
 
 

@@ -97,19 +97,10 @@ def _start(arguments: Namespace) -> tuple[SearchNetwork, SearchSettings, Manifes
         return network, SearchSettings(), None
     stored, parent = load_network(arguments.start_from, SEARCH_TASK.key)
     try:
-        network.load_state_dict(_with_haze_window(stored.state_dict()))
+        network.load_state_dict(stored.state_dict())
     except RuntimeError as error:
         raise unlike_the_recipe(arguments.start_from) from error
     return network, search_settings(parent), parent
-
-
-def _with_haze_window(weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """A finder that had one window starts with no weight on the second."""
-    name = "finder.fine.0.0.weight"
-    wanted = SearchNetwork().get_parameter(name)
-    if name in weights and 2 * weights[name].shape[1] == wanted.shape[1]:
-        weights[name] = torch.cat([weights[name], torch.zeros_like(weights[name])], dim=1)
-    return weights
 
 
 def _cases(arguments: Namespace, left_out: set[str]) -> list[NoduleCase]:

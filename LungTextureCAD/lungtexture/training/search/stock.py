@@ -21,6 +21,7 @@ _SUBSOLID_WEIGHT, _LARGE_WEIGHT = 3.0, 2.0
 _ZOOMS = ((0.85, 1.2), (0.9, 2.0), (1.3, 3.2))
 _NODULES_PER_SIMULATED, _NODULES_PER_SHAM = 6, 8
 _SIMULATED_WEIGHT = 0.7
+_CLEAR_SHAM_CHANCE, _LAST_RESORT_WEIGHT = 0.5, 1e-9
 _THIN_HOST_WEIGHT, _THICK_HOST_WEIGHT, _DISEASED_WEIGHT = 2.5, 0.4, 0.5
 _THICK_FROM_MM = 3.5
 _WHOLE_LUNGS_MM3 = 2e6
@@ -135,10 +136,10 @@ class Stock:
 
     def sham(self, host: Host) -> Lesion:
         """Vessels of this host, or clear lung of a stack, so that pasting is no sign of a nodule."""
-        if self._nothings and (self.rng.random() < 0.5 or not host.sites.vessel.any()):
+        if self._nothings and (self.rng.random() < _CLEAR_SHAM_CHANCE or not host.sites.vessel.any()):
             return self._nothings[self.rng.integers(len(self._nothings))]
         depths_mm = host.sites.depths_mm
-        site = draw(np.where(host.sites.vessel & (depths_mm > np.median(depths_mm)), 1, 1e-9), self.rng)
+        site = draw(np.where(host.sites.vessel & (depths_mm > np.median(depths_mm)), 1, _LAST_RESORT_WEIGHT), self.rng)
         return lesions.vessels(host.pyramid.own, host.sites.places[site]).facing(np.zeros(2), self.rng)
 
 
