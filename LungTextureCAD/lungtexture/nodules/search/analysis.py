@@ -52,8 +52,8 @@ _VESSELS_BREAK_UP_MM = 5.5
 """On slices further apart, as on those with gaps, a vessel's sections do not join, and each looks like a nodule."""
 _WIDEST_VESSEL_MM = 10
 """Beyond the hilum: a segmental artery is narrower."""
-_SURE_SCORE = 0.9
-"""On spaced slices, the sections of larger vessels and their forks score up to about this."""
+_SURE_SCORE, _SURE_ON_ONE_SLICE = 0.9, 0.95
+"""The sections of wide vessels stay under these, on spaced slices and on a single one (Testing/search_limits.py)."""
 _LUNGS_MM = LUNG_MARGIN_MM / 2
 """The lungs' voxels, fine enough for that margin."""
 _MARGIN_MM = 21.0
@@ -69,7 +69,7 @@ def search_nodules(
         raise LungTextureError(_("The map of the lungs is not on the CT's grid. Analyse this CT first."))
     least_score = search_settings(model.manifest).threshold if threshold is None else threshold
     if _is_one_slice(scan):
-        least_score = max(least_score, _SURE_SCORE)
+        least_score = max(least_score, _SURE_ON_ONE_SLICE)
     record = _record(scan, lungs, model)
     around, candidates = _scored_places(scan, lungs, model, record.floor_mm, progress)
     likely = [one for one in candidates if _is_likely(one, least_score, record)]
