@@ -152,6 +152,13 @@ def test_gaps_leave_no_volume_and_a_lower_bound(reading, tmp_path):
     assert all("at least 1" in text and "lower bound" in text and "mm³" not in text for text in texts)
 
 
+def test_a_nodule_that_is_not_seen_whole_has_a_lower_bound_unless_the_reader_sizes_it(reading, tmp_path):
+    *_, texts = written(with_one(reading, cut_off=True), tmp_path / "outlined")
+    assert all("at least 1" in text for text in texts)
+    *_, texts = written(with_one(reading, cut_off=True, overrides=Overrides(diameter_mm=14)), tmp_path / "sized")
+    assert all("14.0 mm" in text and "at least 1" not in text for text in texts)
+
+
 def test_a_cavitary_mass_is_called_so_with_its_wall_and_its_plane(reading, tmp_path):
     sizes = replace(
         reading.nodules[2].findings.sizes, long_axis_mm=50, short_axis_mm=30, diameter_mm=40, plane="coronal"

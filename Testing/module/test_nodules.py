@@ -121,7 +121,7 @@ def test_a_class_can_be_forced_and_taken_back(reader):
     reader.mark(CHEST_WALL)
     reader.choose("typeBox", "solid")
     reader.host.wait_until(lambda: types(reader) in (["solid"], ["solid mass"]), seconds=60)
-    assert "Class forced" in reader.ui.noduleLabel.text
+    assert "class forced" in reader.ui.noduleLabel.text.lower()
     reader.choose("typeBox", "Automatic type")
     reader.host.wait_until(lambda: types(reader) == ["no nodule"], seconds=60)
 

@@ -123,7 +123,8 @@ def _row(nodule: Nodule | Proposal, location: Location, suggestion: Suggestion |
         return [nodule.name, state, "", "", ""]
     kind = nodule_wording.short_kind_text(findings)
     unsure = findings.close_call and not findings.overrides.texture
-    size = "" if findings.diameter_mm is None else f"{'≥ ' if findings.gapped else ''}{findings.diameter_mm:.1f}"
+    bound = "≥ " if findings.size_is_lower_bound else ""
+    size = "" if findings.diameter_mm is None else f"{bound}{findings.diameter_mm:.1f}"
     status = _("unread") if findings.status == UNREAD else _("finding")
     if suggestion and suggestion.category:
         status = _("category {category}").format(category=suggestion.category)

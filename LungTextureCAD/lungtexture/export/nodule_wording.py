@@ -61,7 +61,7 @@ def short_kind_text(nodule: NoduleFindings) -> str:
 def diameter_text(nodule: NoduleFindings) -> str:
     if nodule.diameter_mm is None:
         return _("not measured")
-    size = _("at least {size:.1f} mm") if nodule.gapped else _("{size:.1f} mm")
+    size = _("at least {size:.1f} mm") if nodule.size_is_lower_bound else _("{size:.1f} mm")
     return size.format(size=nodule.diameter_mm)
 
 

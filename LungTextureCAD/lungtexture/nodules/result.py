@@ -151,6 +151,11 @@ class NoduleFindings:
         return self.sizes.diameter_mm if self.sizes else None
 
     @property
+    def size_is_lower_bound(self) -> bool:
+        """A size of the reader's stands as given."""
+        return (self.gapped or self.cut_off) and self.overrides.diameter_mm is None
+
+    @property
     def long_axis_mm(self) -> float | None:
         return self._outline_in_force.long_axis_mm if self._outline_in_force else None
 
