@@ -32,6 +32,12 @@ def uneven_slices(slant_mm=0):
     return slice_shifter(shifts[:, None] + np.multiply(slant_mm, (-1, 1, -1, 1)), -111, 2)
 
 
+def lung_ends(figures):
+    """Without specks, which come and go as the scan is resampled."""
+    heights = [row.s_mm for row in figures.slices if row.lung_ml >= 0.5]
+    return heights[0], heights[-1]
+
+
 def through(node, ras):
     return np.array(node.GetTransformToParent().TransformPoint(ras))
 
@@ -105,9 +111,8 @@ def test_all_lands_in_the_right_place_under_a_transform(reader, host, phantom_re
     assert reader.findings[0].texture == "solid" and reader.findings[0].diameter_mm == pytest.approx(12, abs=2)
     assert np.allclose(reader.findings[0].centre, through(transform, SOLID) * (-1, -1, 1), atol=1.5)
     assert is_tinted(host.pixel("Green", through(transform, lesion)))
-    heights = [row.s_mm for row in reader.figures.slices]
-    for end, row in ((heights[0], phantom_result.figures.slices[0]), (heights[-1], phantom_result.figures.slices[-1])):
-        assert end == pytest.approx(through(transform, (0, 0, row.s_mm))[2], abs=3)
+    for end, expected in zip(lung_ends(reader.figures), lung_ends(phantom_result.figures), strict=True):
+        assert end == pytest.approx(through(transform, (0, 0, expected))[2], abs=3)
 
     reopen(host, tmp_path)
     transform, segmentation = reader.ct.GetParentTransformNode(), reader.logic.patternSegmentation(reader.ct)
