@@ -18,6 +18,7 @@ from lungtexture.scan.geometry import on_grid
 from lungtexture.scan.reading import read_scan
 from lungtexture.scan.scan import Scan
 from lungtexture.scan.volume_files import write_nrrd
+from lungtexture.training.fitting import Budget
 from lungtexture.training.metrics import balanced_accuracy, calibration_error, confusion, estimate, quadratic_kappa
 from lungtexture.training.nodules.bank import Bank, Pool
 from lungtexture.training.nodules.cases import (
@@ -32,14 +33,14 @@ from lungtexture.training.nodules.cases import (
 from lungtexture.training.nodules.decoys import find_decoys
 from lungtexture.training.nodules.fit import starting_point
 from lungtexture.training.nodules.fit_paper import PlaneSet
-from lungtexture.training.nodules.fit_texture import fit_head
+from lungtexture.training.nodules.fit_texture import fit_head, tune_rule, unseen_section_odds
 from lungtexture.training.nodules.network import NoduleNetwork
 from lungtexture.training.nodules.paper import PaperHead, Recipe
 from lungtexture.training.nodules.rule import best_class_weights, solid_among_part_solid
 from lungtexture.training.nodules.section_network import SectionNetwork
 from lungtexture.training.nodules.sources import Inputs, read_cases
 from lungtexture.training.nodules.statistics import FEATURES
-from lungtexture.training.nodules.texture import class_logits
+from lungtexture.training.nodules.texture import class_logits, joined
 from lungtexture.training.nodules.views import Views
 
 HEADER = "id,patient,fold,l,p,s,texture,calcification\n"
@@ -122,18 +123,30 @@ def test_the_presence_level_counts_only_for_what_is_dense(hu, gain):
     assert float(network(torch.full((1, 1, 8, 8, 8), float(windowed(hu))))[1]) == gain
 
 
-def test_the_head_is_calibrated_in_inner_folds():
+def test_the_head_is_calibrated_in_inner_folds_together_with_a_biased_cnn():
     torch.manual_seed(0)
     scores = 1 + 4 * torch.rand(900)
     features = scores[:, None] + 3 * torch.randn(900, FEATURES)
     seen, unused = slice(300), torch.zeros(300)
     columns = (scores[seen], unused, unused + 4, torch.arange(300.0) % 2, unused == 0, torch.ones(300, 3) > 0, unused)
-    head, _ = fit_head(Views(features[seen], unused, *columns), None, judges_spiculation=False)
-    odds = head.members(head.standardised(features[300:])).mean(dim=0)
+    views = Views(features[seen], unused, *columns)
+    of_sections = 4 * (scores[:, None] - torch.tensor([2.5, 3.5, 3])) + torch.randn(900, 3) + 6
+    head = fit_head(views, None, judges_spiculation=False)
+    tune_rule(head, views, of_sections[seen])
+    odds = joined(head.members(head.standardised(features[300:])).mean(dim=0), of_sections[300:])
     probabilities, truth = to_array(class_logits(odds, head.calibration).exp()), texture_class(to_array(scores[300:]))
     assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-5)
     assert balanced_accuracy(confusion(truth, probabilities.argmax(axis=1))) > 0.75
     assert calibration_error(probabilities[:, 1], truth == 1) < 0.07
+
+
+def test_the_cnn_that_tunes_the_rule_has_not_seen_the_fold_that_it_answers(tmp_path):
+    torch.manual_seed(0)
+    folds, unused = torch.arange(16) % 2, torch.zeros(16)
+    sections = torch.ones(16, 2, 64, 64)
+    views = Views(unused, sections, 1.0 + 4 * folds, unused, unused + 4, folds, unused == 0, unused, unused)
+    odds = unseen_section_odds(SectionNetwork(), views, lambda _: Budget(12, np.inf, tmp_path / "checkpoint"))
+    assert odds[folds == 0].min() > odds[folds == 1].max()  # Each fold gets the other's texture.
 
 
 def test_the_rule_favours_a_rare_class_only_while_its_answers_are_mostly_right():

@@ -1,5 +1,6 @@
 """Training the shipped kind of nodule model, and what that shares with the paper's."""
 
+import copy
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,15 @@ from lungtexture.training.fitting import Budget, unlike_the_recipe
 from lungtexture.training.nodules.bank import Bank
 from lungtexture.training.nodules.cases import NODULE, NoduleCase, texture_class
 from lungtexture.training.nodules.fit_outliner import ANEW, GENTLE, ONWARD, fit_outliner
-from lungtexture.training.nodules.fit_texture import SECTION_STEPS, adapt_head, fit_head, fit_sections
+from lungtexture.training.nodules.fit_texture import (
+    SECTION_STEPS,
+    adapt_head,
+    can_tune_rule,
+    fit_head,
+    fit_sections,
+    tune_rule,
+    unseen_section_odds,
+)
 from lungtexture.training.nodules.network import NoduleNetwork, Outliner
 from lungtexture.training.nodules.samples import Sampler
 from lungtexture.training.nodules.section_network import IMAGENET_CREDIT, SectionNetwork
@@ -169,11 +178,15 @@ def _with_old_head(start: Start) -> Trained:
 
 def _with_new_head(start: Start, sections: SectionNetwork, views: Views, few: bool, settings: Settings) -> Trained:
     steps = settings.steps or SECTION_STEPS
-    fit_sections(
-        sections, views, settings.budget(steps if settings.keep_outliner else min(steps, SECTION_STEPS), "cnn")
-    )
+    steps = steps if settings.keep_outliner else min(steps, SECTION_STEPS)
+    first_sections = copy.deepcopy(sections)
+    fit_sections(sections, views, settings.budget(steps, "cnn"))
     scored = views.spiculation[views.readers > 0] > 0
-    head, class_weights = fit_head(views, sections, judges_spiculation=bool(scored.float().mean() > 0.5) and not few)
+    head = fit_head(views, sections, judges_spiculation=bool(scored.float().mean() > 0.5) and not few)
+    class_weights = EQUAL_WEIGHTS
+    if can_tune_rule(views):
+        odds = unseen_section_odds(first_sections, views, lambda fold: settings.budget(steps, f"cnn{fold}"))
+        class_weights = tune_rule(head, views, odds)
     return Trained(
         NoduleNetwork(start.outliner, head, views.best_outline_level, start.presence_level),
         class_weights=class_weights,

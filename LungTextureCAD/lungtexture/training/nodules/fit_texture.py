@@ -1,5 +1,6 @@
 """Fitting the texture head to its views, with its calibration and rule tuned in inner folds."""
 
+import copy
 import math
 from collections.abc import Callable
 
@@ -10,7 +11,6 @@ from torch.nn.functional import binary_cross_entropy_with_logits, dropout
 
 from lungtexture.models.runtime import to_array, to_tensor
 from lungtexture.nodules.classes import TEXTURE_NAMES
-from lungtexture.nodules.cube import EQUAL_WEIGHTS
 from lungtexture.training.fitting import Budget, fit, in_16_bits
 from lungtexture.training.nodules.cases import texture_class
 from lungtexture.training.nodules.rule import best_class_weights, calibrated
@@ -35,7 +35,7 @@ _RARE_BELOW_SCORE, _RARE_FACTOR = 4.3, 2.0
 _ZOOM_DEVIATION = 0.08
 
 
-def fit_sections(network: SectionNetwork, views: Views, budget: Budget) -> None:
+def fit_sections(network: SectionNetwork, views: Views, budget: Budget, without_fold: int | None = None) -> None:
     network.to(views.features.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     trunk = [weight for name, weight in network.named_parameters() if not name.startswith("top.")]
     groups = [{"params": trunk, "lr": _TRUNK_RATE}, {"params": list(network.top.parameters()), "lr": _TOP_RATE}]
@@ -43,9 +43,12 @@ def fit_sections(network: SectionNetwork, views: Views, budget: Budget) -> None:
     factors = torch.where(views.scores < _RARE_BELOW_SCORE, _RARE_FACTOR, 1.0)
     weights = torch.ones_like(targets) / factors[:, None]
     weights[views.spiculation == 0, TEXTURE_ODDS:] = 0
+    chances = views.weights * factors
+    if without_fold is not None:
+        chances[views.folds == without_fold] = 0
 
     def step_loss() -> Tensor:
-        rows = torch.multinomial(views.weights * factors, _SECTION_BATCH, replacement=True)
+        rows = torch.multinomial(chances, _SECTION_BATCH, replacement=True)
         turns = _random_turns(rows)
         with in_16_bits(rows.device.type):
             odds = network.odds(views.sections[rows].float(), turns)
@@ -55,31 +58,51 @@ def fit_sections(network: SectionNetwork, views: Views, budget: Budget) -> None:
     network.eval()
 
 
-def fit_head(
-    views: Views, sections: SectionNetwork | None, judges_spiculation: bool
-) -> tuple[TextureHead, tuple[float, float, float]]:
-    """The head and its class weights. Each member leaves out one fold, and what it says of that fold tunes the rule."""
-    folds = views.folds.unique().repeat(_SEEDS)
-    head = TextureHead(len(folds), sections, judges_spiculation).to(views.features.device)
+def can_tune_rule(views: Views) -> bool:
+    counts = np.bincount(_judges_classes(views), minlength=len(TEXTURE_NAMES))
+    return len(views.folds.unique()) > 1 and counts.min() >= _LEAST_PER_CLASS
+
+
+def unseen_section_odds(first: SectionNetwork, views: Views, budget: Callable[[int], Budget]) -> Tensor:
+    """For each of the judges, the answer of a copy of `first` that was trained without the judge's fold."""
+    sections, folds = views.sections[views.judges], views.folds[views.judges]
+    odds = torch.zeros(len(sections), TEXTURE_ODDS, device=sections.device)
+    for fold in folds.unique().tolist():
+        network = copy.deepcopy(first)
+        fit_sections(network, views, budget(fold), without_fold=fold)
+        with torch.no_grad():
+            answers = [network(batch.float()) for batch in sections[folds == fold].split(_SECTION_BATCH)]
+        odds[folds == fold] = torch.cat(answers)[:, :TEXTURE_ODDS]
+    return odds
+
+
+def fit_head(views: Views, sections: SectionNetwork | None, judges_spiculation: bool) -> TextureHead:
+    """Each member leaves out one fold, if there are several."""
+    left_out = _left_out(views)
+    head = TextureHead(len(left_out), sections, judges_spiculation).to(views.features.device)
     head.mean.copy_(views.features.mean(dim=0))
     head.spread.copy_(views.features.std(dim=0, correction=0) + _LEAST_SPREAD)
-    left_out = (views.folds == folds[:, None]) & (len(folds) > _SEEDS)
     features = head.standardised(views.features)
-    targets = views.targets.expand(len(folds), -1, -1)
+    targets = views.targets.expand(len(left_out), -1, -1)
 
     def answer(rows: Tensor) -> Tensor:
         return head.members(dropout(features[rows], _DROPOUT))
 
     _descend(head, answer, targets, views.weights * ~left_out, _RATE, _WEIGHT_DECAY)
     head.examples.copy_(features[torch.randint(len(features), (EXAMPLES,), device=features.device)])
-    truth = texture_class(to_array(views.scores[views.judges]))
-    if not left_out.any() or np.bincount(truth, minlength=len(TEXTURE_NAMES)).min() < _LEAST_PER_CLASS:
-        return head, EQUAL_WEIGHTS
-    unseen = (head.members(features).detach() * left_out[..., None]).sum(dim=0)[views.judges].cpu() / _SEEDS
+    return head
+
+
+def tune_rule(head: TextureHead, views: Views, section_odds: Tensor) -> tuple[float, float, float]:
+    """Calibrate the head on what its parts say of folds that they did not see, and give its class weights."""
+    answers = head.members(head.standardised(views.features)).detach()
+    of_statistics = (answers * _left_out(views)[..., None]).sum(dim=0)[views.judges] / _SEEDS
+    unseen = joined(of_statistics, section_odds).cpu()
+    truth = _judges_classes(views)
     calibration = calibrated(unseen, to_tensor(truth))
     head.calibration.copy_(calibration)
     logits = to_array(class_logits(unseen, calibration))
-    return head, best_class_weights(logits, to_array(views.possible[views.judges]), truth)
+    return best_class_weights(logits, to_array(views.possible[views.judges]), truth)
 
 
 def adapt_head(head: TextureHead, views: Views) -> None:
@@ -100,6 +123,16 @@ def adapt_head(head: TextureHead, views: Views) -> None:
         return torch.where(rows[:, None] < count, joined(odds, seen[rows.clamp(max=count - 1)]), odds)
 
     _descend(head, answer, targets, weights.expand(len(rehearsed), -1), _ADAPTING_RATE, weight_decay=0)
+
+
+def _left_out(views: Views) -> Tensor:
+    """[members, views]."""
+    folds = views.folds.unique().repeat(_SEEDS)
+    return (views.folds == folds[:, None]) & (len(folds) > _SEEDS)
+
+
+def _judges_classes(views: Views) -> np.ndarray:
+    return texture_class(to_array(views.scores[views.judges]))
 
 
 def _descend(
