@@ -14,7 +14,7 @@ from lungtexture.export.training_case import save_training_case
 from lungtexture.models.manifest import Manifest, bundled_model, manifest_path, read_manifest
 from lungtexture.nodules.cube import Cube
 from lungtexture.reading import Reading
-from lungtexture.training.evidence import FEWEST_PATIENTS, Answer, ScoredModels, checked_classes, record
+from lungtexture.training.evidence import FEWEST_PATIENTS, Agreement, Answer, ScoredModels, checked_classes, record
 from lungtexture.training.patterns.evaluate_series import enclosed
 from lungtexture.training.provenance import OWN_DATA, PLAIN_TERMS, Origin, credit_for
 
@@ -43,6 +43,17 @@ def test_evidence_needs_independent_labels_enough_patients_and_a_fair_score():
     assert not checked_classes(answers(case=SAVED))
     assert not checked_classes(answers(FEWEST_PATIENTS - 1) * 50)
     assert not checked_classes(answers(right=0.3))
+
+
+def test_outlines_are_held_to_the_same_rule():
+    def outlines(patients=FEWEST_PATIENTS, case="drawn", sums=(6, 10), shown=True):
+        return [Agreement(case, f"p{number}", "fibrosis", shown, np.array(sums)) for number in range(patients)]
+
+    assert checked_classes([], outlines()) == {"fibrosis"}
+    assert not checked_classes([], outlines(case=SAVED))
+    assert not checked_classes([], outlines(sums=(4, 10)))
+    assert not checked_classes([], outlines(FEWEST_PATIENTS - 1) + outlines(sums=(0, 0), shown=False))
+    assert not checked_classes([], outlines() + outlines(sums=(0, 10), shown=False))
 
 
 def test_only_a_model_that_knows_its_patients_earns_evidence(tmp_path):

@@ -1,7 +1,7 @@
 """Which model may be scored on a patient, and when a score counts as a check on real scans."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -63,22 +63,49 @@ class Answer:
     given: str
 
 
-def checked_classes(answers: Iterable[Answer]) -> set[str]:
-    """The classes that independent labels show in enough patients, and that the model got right often enough."""
-    independent = [answer for answer in answers if not is_saved_reading(answer.case)]
-    true, given = (np.array([getattr(answer, side) for answer in independent]) for side in ("true", "given"))
-    checked = set()
-    for key in set(true.tolist()):
-        patients = {answer.patient for answer in independent if answer.true == key}
-        if len(patients) >= FEWEST_PATIENTS and (dice(overlap(given == key, true == key)) or 0) >= LOWEST_F_SCORE:
-            checked.add(key)
-    return checked
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """How well a model found one class in one case. `sums` is their `overlap`; `shown`, that the reference has it."""
+
+    case: str
+    patient: str
+    key: str
+    shown: bool
+    sums: np.ndarray
 
 
-def record(model: Path, figures: dict[str, Any], answers: Iterable[Answer], scored: ScoredModels) -> None:
+def checked_classes(answers: Sequence[Answer], outlines: Sequence[Agreement] = ()) -> set[str]:
+    """The classes that independent labels or outlines show in enough patients, and that the model found well."""
+    labels = []
+    for answer in answers:
+        for key in {answer.true, answer.given}:
+            sums = overlap(np.array(answer.given == key), np.array(answer.true == key))
+            labels.append(Agreement(answer.case, answer.patient, key, answer.true == key, sums))
+    return _well_found(labels) | _well_found(outlines)
+
+
+def _well_found(agreements: Sequence[Agreement]) -> set[str]:
+    independent = [each for each in agreements if not is_saved_reading(each.case)]
+    found = set()
+    for key in {each.key for each in independent}:
+        own = [each for each in independent if each.key == key]
+        patients = {each.patient for each in own if each.shown}
+        score = dice(np.sum([each.sums for each in own], 0)) or 0
+        if len(patients) >= FEWEST_PATIENTS and score >= LOWEST_F_SCORE:
+            found.add(key)
+    return found
+
+
+def record(
+    model: Path,
+    figures: dict[str, Any],
+    answers: Sequence[Answer],
+    scored: ScoredModels,
+    outlines: Sequence[Agreement] = (),
+) -> None:
     """Write figures into a model's manifest, and mark the classes that they check on real scans."""
     manifest = read_manifest(model, scored.manifests[0].task)
-    checked = checked_classes(answers) if scored.surely_held_out else set()
+    checked = checked_classes(answers, outlines) if scored.surely_held_out else set()
     classes = {key: REAL if key in checked else evidence for key, evidence in manifest.classes.items()}
     save_manifest(replace(manifest, classes=classes, accuracy=manifest.accuracy | figures), model)
     if unchecked := [key for key, evidence in classes.items() if evidence != REAL]:

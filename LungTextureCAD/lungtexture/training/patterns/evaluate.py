@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,21 @@ from lungtexture.engine import Engine
 from lungtexture.errors import NoLungsError
 from lungtexture.models.runtime import Model, to_array
 from lungtexture.models.tasks import PATTERN_TASK
-from lungtexture.patterns.classes import ABNORMAL, BY_KEY, CONSOLIDATION, EMPHYSEMA, GROUND_GLASS, NORMAL
+from lungtexture.patterns.classes import (
+    ABNORMAL,
+    BY_KEY,
+    CONSOLIDATION,
+    EMPHYSEMA,
+    GROUND_GLASS,
+    NORMAL,
+    PATTERNS,
+    Pattern,
+)
 from lungtexture.patterns.segmenter import PATTERN_CHANNELS, Stack, segment
 from lungtexture.patterns.slice_classifier import SLICE_CLASSIFIER, class_probabilities, classifier_settings
 from lungtexture.scan.geometry import slice_heights
 from lungtexture.scan.scan import Scan
-from lungtexture.training.evidence import Answer, ScoredModels
+from lungtexture.training.evidence import Agreement, Answer, ScoredModels
 from lungtexture.training.metrics import DECIMALS, Figures, auc, balanced_accuracy, confusion, dice, estimate, overlap
 from lungtexture.training.patterns.cases import EITHER_OPACITY, UNLABELLED, Labelled, PatternCase, read_image
 from lungtexture.training.patterns.paper import Patch, patch_channels
@@ -31,10 +40,11 @@ ANSWERS = (NO_LUNG, *BY_KEY)
 """In the order of Pattern.value."""
 
 
-def score_cases(cases: Iterable[PatternCase], models: ScoredModels) -> tuple[Figures, list[Answer]]:
+def score_cases(cases: Iterable[PatternCase], models: ScoredModels) -> tuple[Figures, list[Answer], list[Agreement]]:
     """Dice pooled over voxels with the mean over patients beside it, and the slice labels."""
     sums: dict[tuple[str, str], dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2, int)))
     answers: list[Answer] = []
+    outlines: list[Agreement] = []
     for case in cases:
         if (engine := models.not_trained_on(case.patient)) is None:
             continue
@@ -43,6 +53,7 @@ def score_cases(cases: Iterable[PatternCase], models: ScoredModels) -> tuple[Fig
         answers += [Answer(case.id, case.patient, true, given) for true, given in labels]
         if models.manifests[0].architecture == SLICE_CLASSIFIER:
             continue
+        outlines += _agreements(case, predicted, reference.labels)
         for measure, counts in _overlaps(predicted, reference.labels).items():
             for source in (case.source, "all cases"):
                 sums[source, measure][case.patient] += counts
@@ -52,7 +63,7 @@ def score_cases(cases: Iterable[PatternCase], models: ScoredModels) -> tuple[Fig
             figures[source][f"Dice, {measure}"] = scores
     if answers:
         figures["slice labels"] = classification(answers)
-    return dict(figures), answers
+    return dict(figures), answers, outlines
 
 
 def _dice_scores(patients: list[np.ndarray]) -> Figures:
@@ -109,11 +120,22 @@ def _overlaps(predicted: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
         "lungs": overlap(predicted > 0, true > 0),
         "any opacity": overlap(np.isin(predicted, OPACITY) & stated, np.isin(true, OPACITY)),
     }
-    stated &= ~(true == EITHER_OPACITY).any((1, 2), keepdims=True)
     only_opacities = np.isin(true, (0, NORMAL.value, *OPACITY)).all()
     for pattern in (GROUND_GLASS, CONSOLIDATION) if only_opacities else ABNORMAL:
-        sums[pattern.key] = overlap((predicted == pattern.value) & stated, (true == pattern.value) & stated)
+        sums[pattern.key] = overlap(*_outlines(pattern, predicted, true))
     return sums
+
+
+def _agreements(case: PatternCase, predicted: np.ndarray, true: np.ndarray) -> Iterator[Agreement]:
+    for pattern in PATTERNS:
+        found, drawn = _outlines(pattern, predicted, true)
+        yield Agreement(case.id, case.patient, pattern.key, bool(drawn.any()), overlap(found, drawn))
+
+
+def _outlines(pattern: Pattern, predicted: np.ndarray, true: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The model's and the reference's, where that names one pattern."""
+    stated = (true != UNLABELLED) & ~(true == EITHER_OPACITY).any((1, 2), keepdims=True)
+    return (predicted == pattern.value) & stated, (true == pattern.value) & stated
 
 
 def score_emphysema(folders: Iterable[Path], engine: Engine) -> Figures:

@@ -13,7 +13,7 @@ from lungtexture.engine import Engine
 from lungtexture.errors import LungTextureError
 from lungtexture.files import write_atomically
 from lungtexture.models.runtime import choose_device
-from lungtexture.training.evidence import ScoredModels, record
+from lungtexture.training.evidence import Agreement, ScoredModels, record
 from lungtexture.training.fitting import Budget
 from lungtexture.training.metrics import Figures
 from lungtexture.training.patterns import evaluate
@@ -48,11 +48,12 @@ def train_ild_paper(arguments: Namespace) -> None:
 
 def evaluate_patterns(arguments: Namespace) -> None:
     models = ScoredModels(arguments.model, "patterns", lambda path: Engine(arguments.device, pattern_model=path))
+    outlines: list[Agreement] = []
     if models.manifests[0].preprocessing.get("setting") == "patches":
         tested = {patient: own for patient, own in _patches(arguments.data).items() if patient}
         figures, answers = evaluate.score_patch_setting(tested, models)
     else:
-        figures, answers = evaluate.score_cases(find_cases(arguments.data), models)
+        figures, answers, outlines = evaluate.score_cases(find_cases(arguments.data), models)
         figures |= score_lone_slices(find_lone_slices(arguments.data), models)
         # These are not split into folds, so the model that the figures are recorded for can be scored itself.
         final = Engine(arguments.device, pattern_model=arguments.record) if arguments.record else models.engines[0]
@@ -66,7 +67,7 @@ def evaluate_patterns(arguments: Namespace) -> None:
         with write_atomically(arguments.out) as temporary:
             temporary.write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")
     if arguments.record:
-        record(arguments.record, figures, answers, models)
+        record(arguments.record, figures, answers, models, outlines)
 
 
 @contextmanager
