@@ -68,7 +68,9 @@ def test_the_figures_and_a_nodule_have_their_lobes(whole, reader, host, proposin
 def test_a_prior_is_compared_and_a_match_is_mended(reader, host, phantom):
     ui, logic, later = reader.ui, reader.logic, make_follow_up(phantom)
     grown = flipped(later.places["growing"][0])
-    logic.addNodule(reader.add(slab_around(phantom.scan, SOLID[2], 24), "Earlier"), SOLID)
+    earlier = reader.add(slab_around(phantom.scan, SOLID[2], 24), "Earlier")
+    logic.addNodule(earlier, SOLID)
+    logic._reading(earlier).select(None)
     logic.addNodule(reader.add(slab_around(later.scan, grown[2], 24), "Later"), grown)
     assert not reader.reach("compareButton").enabled
     reader.choose("priorBox", "Earlier")
@@ -78,6 +80,7 @@ def test_a_prior_is_compared_and_a_match_is_mended(reader, host, phantom):
     reader.press("compareButton")
     assert "180 days earlier" in ui.comparisonLabel.text and logic.isSideBySide(reader.ct)
     assert column(reader, "changeTable", 1) == ["growing"]
+    assert logic.selectedNodule(earlier), "the highlighted row is shown in both scans"
 
     ui.changeTable.selectRow(0)
     host.wait_until(lambda: ui.priorPicture.pixmap and not ui.priorPicture.pixmap.isNull(), seconds=60)

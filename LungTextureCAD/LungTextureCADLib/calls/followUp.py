@@ -58,6 +58,8 @@ class Changes:
     nodules: list[NoduleChange]
     regions: list[RegionChange]
     cautions: list[str]
+    selected: int | None
+    """The row in `nodules` of this CT's selected nodule, or without one, of the prior's."""
 
 
 class FollowUpCalls(ScanCalls):
@@ -122,9 +124,17 @@ class FollowUpCalls(ScanCalls):
             return None
         study = studyOf(self._reading(volume))
         heading = comparison_heading(found.prior.scan, found.days)
-        return Changes(
-            found.days, heading, found.nodule_changes(study), found.region_changes(study), found.cautions(study)
-        )
+        rows = found.nodule_changes(study)
+        selected = self._selectedRow(volume, rows)
+        return Changes(found.days, heading, rows, found.region_changes(study), found.cautions(study), selected)
+
+    def _selectedRow(self, volume: Any, rows: list[NoduleChange]) -> int | None:
+        now = self._reading(volume).selected
+        before = self._reading(self.prior(volume)).selected
+        for index, row in enumerate(rows):
+            if (now and row.name == now.name) or (before and not now and row.prior_name == before.name):
+                return index
+        return None
 
     def removeComparison(self, volume: Any) -> None:
         """The prior stays in the scene with its own reading."""

@@ -41,7 +41,7 @@ class NoduleChangeSection(Section):
             self._pictures.clear()
             return
         self._rows = changes.nodules
-        index = self._selectedIndex()
+        index = changes.selected
         cells = list(map(change_wording.change_cells, self._rows))
         most = self.panel.fitter.mostRows(ui.changeTable)
         fillTable(ui.changeTable, change_wording.change_headings(), cells, stretched=1, most=most)
@@ -56,14 +56,6 @@ class NoduleChangeSection(Section):
     @property
     def _scans(self) -> tuple[Any, Any]:
         return self.volume, self.logic.prior(self.volume)
-
-    def _selectedIndex(self) -> int | None:
-        """The row of this CT's selected nodule, or without one, of the prior's."""
-        now, before = map(self.logic.selectedNodule, self._scans)
-        for index, row in enumerate(self._rows):
-            if (now and row.name == now.name) or (before and not now and row.prior_name == before.name):
-                return index
-        return None
 
     def _hint(self, index: int | None) -> str:
         if not self._rows:

@@ -136,6 +136,9 @@ class PriorSection(Section):
                 self._loaded(self.logic.prior(volume))
                 self.ui.priorButton.checked = False
                 self.logic.showSideBySide(volume)
+                changes = self.logic.comparison(volume)
+                if changes and changes.selected is not None:
+                    self.logic.selectChange(volume, changes.selected)
 
         self._question = ""
         answers = series, self._results or None, self.ui.daysBox.value or None, confirmed
