@@ -6,7 +6,7 @@ import torch
 
 from lungtexture.models.manifest import SIMULATION, bundled_model
 from lungtexture.models.runtime import load_network, save_model
-from lungtexture.patterns.segmenter import OUTPUTS
+from lungtexture.patterns.segmenter import OUTPUTS, segmenter_settings
 
 
 class _Rewired(torch.nn.Module):
@@ -29,5 +29,6 @@ def save_pattern_model(path, channels, honeycombing):
     if honeycombing:
         classes["honeycombing"] = SIMULATION
     manifest = replace(manifest, classes=classes, outputs=OUTPUTS if honeycombing else OUTPUTS[:-1])
-    save_model(_Rewired(network, channels), (torch.zeros(1, 3, 64, 64),), manifest, path)
+    example = torch.zeros(1, len(segmenter_settings(manifest).windows_hu), 64, 64)
+    save_model(_Rewired(network, channels), (example,), manifest, path)
     return path

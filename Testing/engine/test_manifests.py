@@ -53,6 +53,10 @@ def wrapped(folder, task, wrapper, preprocessing=None, **changes):
     return engine
 
 
+def bundled_windows():
+    return segmenter_settings(read_manifest(bundled_model("patterns"))).windows_hu
+
+
 def agreement(result, usual):
     return ((result.overlay() == usual.overlay()) & (result.lungs == usual.lungs))[usual.lungs > 0].mean()
 
@@ -116,7 +120,7 @@ def test_other_windows_and_another_spacing_are_obeyed(tmp_path, scan, usual):
     def coarse(network, images):
         return torch.nn.functional.avg_pool2d(network(images[:, 1:].flip(1)), 2)
 
-    settings = {"windows_hu": [(0, 100), *WINDOWS[::-1]], "output_pixel_mm": 4.0}
+    settings = {"windows_hu": [(0, 100), *bundled_windows()[::-1]], "output_pixel_mm": 4.0}
     assert agreement(wrapped(tmp_path, "patterns", coarse, settings).analyze(scan), usual) > 0.93
 
 
@@ -133,7 +137,7 @@ def test_slice_context_is_the_nearest_slices_below_and_above(tmp_path, scan, mon
 
     def middle(network, images):
         seen.append(images.unflatten(1, (3, -1)))
-        return network(images[:, 3:6])
+        return network(seen[-1][:, 1])
 
     alone = Engine("cpu", pattern_model=copied("patterns", tmp_path, reduced_precision=False)).analyze(scan)
     other = wrapped(tmp_path, "patterns", middle, {"slice_offsets_mm": [-25, 0, 30]}, reduced_precision=False)
