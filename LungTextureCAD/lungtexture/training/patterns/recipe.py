@@ -27,7 +27,7 @@ from lungtexture.training.provenance import Origin
 BATCHES = {"cpu": {CHEST_PIXELS: 2, 160: 8}, "cuda": {CHEST_PIXELS: 96}}
 """The squares of one step, by their side. On a CPU most are small, since more of a small one is lung."""
 WEIGHT_DECAY = 0.03
-STEADINESS_WEIGHT = 4.0
+STEADINESS_WEIGHT = 1.5
 HEAD_RATE_FACTOR = 5
 """The last layer's weights are the largest, and a new output starts from nothing."""
 SMOOTHING_MM = {
