@@ -11,7 +11,9 @@ from made_up_proposals import searched
 from made_up_results import FAINT, LARGE, SCAN, SMALL, ball, small_reading
 
 from lungtexture import i18n
+from lungtexture.anatomy.lobes.result import LobeResult
 from lungtexture.export.findings import findings_text
+from lungtexture.measurement.corrections import with_lobes
 from lungtexture.nodules.guidelines import GuidelineChoice
 from lungtexture.nodules.marks import Overrides, ScanMarks
 from lungtexture.reading import ReaderNotes, Reading
@@ -163,3 +165,14 @@ def test_every_word_can_be_translated():
     finally:
         i18n.use(i18n.Catalogue())
     assert set(re.findall(r"\w*[a-z]\w*", text)) <= {"LungTextureCAD", "Lung", "v2022", "Fleischner", "mm³", "Perc15"}
+
+
+def test_no_lobe_is_called_the_worst_beside_a_diseased_lung_without_lobes():
+    def text(box):
+        whole = with_patterns((box, GROUND_GLASS)).mapped
+        findings = replace(whole.figures.lobes, untold={"right": "small"})
+        result = with_lobes(SCAN, whole, LobeResult(whole.lobes * (whole.lungs == 2), findings))
+        return findings_text(Reading(SCAN, result))
+
+    assert "most marked in the left" in text(np.s_[2:6, :, SCAN.voxels.shape[2] // 2 :])
+    assert "bilateral" in text(BASES) and "most marked" not in text(BASES)

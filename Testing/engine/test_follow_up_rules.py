@@ -22,6 +22,7 @@ from lungtexture.follow_up.sites import View, site_of
 from lungtexture.follow_up.study import Study
 from lungtexture.follow_up.technique import technique_cautions
 from lungtexture.follow_up.volumetry import volumes_at
+from lungtexture.nodules.result import UNREAD
 from lungtexture.patterns.classes import EMPHYSEMA, FIBROSIS
 from lungtexture.scan.crops import voxel_points
 from lungtexture.scan.scan import Identifiers, Scan, ScanInfo, ScanOrigin
@@ -124,6 +125,11 @@ def test_a_new_solid_part_is_growth_in_a_nodule_of_the_same_size():
     assert (row.change, row.solid_grew, row.prior_size.solid_diameter_mm) == ("growing", True, 0)
     retyped = called(nodule("part-solid", 15, 4), 1, prior_texture="non-solid", cores_mm3=(30, 27))
     assert (retyped.change, retyped.solid_grew) == ("stable", False)
+
+
+def test_the_size_of_a_proposal_in_the_prior_is_explained_too():
+    proposal = replace(nodule("solid", 9), status=UNREAD)
+    assert "(the prior alone read 9.0 mm)" in change_text(called(nodule("solid", 7), 1, prior=proposal))
 
 
 def test_another_type_without_a_measurable_change_is_not_told_as_one():

@@ -106,6 +106,13 @@ class Extent:
         return next((lobe for lobe in self.lobes if self.volume(lobe.key) > self.ml / 2), None)
 
     @property
+    def worst_lobe(self) -> Region | None:
+        """The one with the highest share, unless much of it lies in a lung whose lobes cannot be told."""
+        if sum(self.volume(lobe.key) for lobe in self.lobes) < ONE_SIDED_SHARE * self.ml:
+            return None
+        return max(self.lobes, key=lambda lobe: self.share(lobe.key), default=None)
+
+    @property
     def _whole(self) -> RegionVolumes:
         return self.figures.regions[WHOLE.key]
 

@@ -189,7 +189,7 @@ def _in_full(extent: Extent) -> str:
         ml=extent.ml,
         distribution=extent.distribution,
     )
-    if lobe := max(extent.lobes, key=lambda each: extent.share(each.key), default=None):
+    if lobe := extent.worst_lobe:
         most = _("most marked in the {lobe} ({percent:.1f} % of it)")
         line += "; " + most.format(lobe=translated(lobe.phrase), percent=extent.share(lobe.key))
     return joined([sentence(line), sentence(_included_honeycombing(extent))])

@@ -55,7 +55,7 @@ class NoduleChange:
         noise_percent: the change in volume that repeat scans would stay within.
         doubling_days: only for a nodule that has grown beyond the noise.
         solid_grew: its solid part is new, or has grown.
-        prior_read_mm: the diameter in the prior's own reading, where that has it as a finding.
+        prior_read_mm: the diameter in the prior's own reading, where that has it as a point or a proposal.
         doubt: why the measured change is uncertain. Show it through `translated`.
     """
 
@@ -115,7 +115,7 @@ def change_of(match: Match, nodule: NoduleFindings | None, prior: NoduleFindings
         nodule_id=nodule.id if nodule else "",
         prior_id=prior.id if prior else "",
         unread=not any(each and each.is_finding for each in (nodule, prior)),
-        prior_read_mm=prior.diameter_mm if prior and prior.is_finding else None,
+        prior_read_mm=prior.diameter_mm if prior else None,
         doubt=match.doubt,
         mended=match.mended,
     )
