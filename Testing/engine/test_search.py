@@ -120,7 +120,7 @@ def test_the_patches_of_a_pneumonia_do_not_fill_the_list_or_hide_a_mass(
 
     result = analysis.search_nodules(scan, lungs, model, read, lambda done: None)
     assert [len(result.proposals), result.record.unlisted_patches] == ([4, 1] if listed else [3, 2])
-    assert "as in pneumonia" in result.record.limits[-1]
+    assert "many faint places" in result.record.limits[-1]
 
 
 def test_a_likelier_part_of_a_lesion_does_not_keep_the_whole_from_the_judge():

@@ -61,10 +61,7 @@ class SearchRecord:
         if self.partial:
             limits.append(_("The scan cuts the lungs off: the search saw only the part within it."))
         if self.unlisted_patches:
-            text = _(
-                "There are several ground-glass opacities, as in pneumonia, and only the likeliest places are "
-                "proposed. Left out: {count}."
-            )
+            text = _("The search found many faint places, and proposes only the likeliest. Left out: {count}.")
             limits.append(text.format(count=self.unlisted_patches))
         if self.unlisted:
             text = _("The list of proposals is full. Less likely places that it leaves out: {count}.")
