@@ -16,7 +16,7 @@ from lungtexture.training.patterns import findings, rule_labels, slices
 from lungtexture.training.patterns.augment import Crops
 from lungtexture.training.patterns.cases import Labelled, read_rows
 from lungtexture.training.patterns.grafts import Donors, graft
-from lungtexture.training.patterns.loss import Answered, segmenter_loss
+from lungtexture.training.patterns.loss import OVERLAP_WEIGHT, OVERLAPS, Answered, RunningOverlap, segmenter_loss
 from lungtexture.training.patterns.model_labels import from_lone_slices
 from lungtexture.training.patterns.other_scanners import OTHER_SCANNERS
 from lungtexture.training.patterns.prepare import Prepared
@@ -114,7 +114,9 @@ def loss_of(allowed, channels):
     shape = 1, 32, 32
     hu = torch.zeros(shape)
     crops = Crops(hu, hu, torch.full(shape, allowed, dtype=torch.uint8), torch.zeros(shape).byte())
-    return float(segmenter_loss([Answered(crops, logits, torch.tensor([True]), torch.tensor([0]))]))
+    part = Answered(crops, logits, torch.tensor([True]), torch.tensor([0]))
+    with_nothing_to_find = 2 * OVERLAP_WEIGHT
+    return float(segmenter_loss([part], RunningOverlap(), RunningOverlap())) - with_nothing_to_find
 
 
 def test_the_loss_accepts_any_allowed_class_and_no_other():
@@ -124,6 +126,18 @@ def test_the_loss_accepts_any_allowed_class_and_no_other():
     assert loss_of(bits.FIBROSIS | bits.GROUND_GLASS, ground_glass) < 0.01
     assert loss_of(bits.RETICULATION, honeycombing) > 5
     assert loss_of(bits.FIBROSIS, ground_glass) > 5
+
+
+def test_a_false_pixel_costs_the_same_in_steps_with_and_without_a_rare_pattern():
+    running = RunningOverlap()
+    present, absent = [2000.0, 2000.0, 1600.0], [10.0, 0.0, 0.0]
+    costs = []
+    for areas in [present, absent, absent, absent] * 30:
+        overlaps = torch.tensor(areas).repeat(1, len(OVERLAPS), 1).requires_grad_()
+        running.loss(overlaps).backward()
+        costs.append(float(overlaps.grad[0, 0, 0]))
+    assert costs[-1] > 0
+    assert costs[-4:] == pytest.approx([costs[-1]] * 4)
 
 
 def test_no_scanner_in_training_moves_normal_lung_into_another_class(phantom):

@@ -1,5 +1,6 @@
 """The segmenter's loss, for labels that may allow several classes."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,7 +20,7 @@ LUNG_WEIGHT = 2.0
 SIDE_WEIGHT = 0.3
 HONEYCOMB_WEIGHT = 0.4
 """Fibrosis is a small part of all lung, so the likelihood alone says little about its two kinds."""
-OVERLAP_WEIGHT = 0.5
+OVERLAP_WEIGHT = 0.7
 OVERLAPS = (
     bits.EMPHYSEMA,
     bits.GROUND_GLASS,
@@ -30,6 +31,7 @@ OVERLAPS = (
     bits.MICRONODULES,
 )
 OVERLAP_SMOOTHING_PIXELS = 150
+REMEMBERED_STEPS = 100
 HOLES_WEIGHT = 0.25
 """Pooled over a step, a few small holes count for nothing beside another square's severe emphysema."""
 FEWEST_HOLE_PIXELS = 8
@@ -50,7 +52,26 @@ class Answered:
     tags: torch.Tensor
 
 
-def segmenter_loss(parts: Sequence[Answered]) -> torch.Tensor:
+class RunningOverlap:
+    """One less the soft Dice of recent steps, pooled, with the gradient that this step's areas have in it.
+
+    A step's own Dice is biased against a rare pattern. Most steps lack it, and there a few false pixels cost as much as
+    missing all of it does in the others.
+    """
+
+    def __init__(self) -> None:
+        self._recent: deque[torch.Tensor] = deque(maxlen=REMEMBERED_STEPS)
+
+    def loss(self, overlaps: torch.Tensor) -> torch.Tensor:
+        areas = overlaps.sum(0)
+        self._recent.append(areas.detach())
+        usual = torch.stack(list(self._recent)).mean(0)
+        predicted, true, shared = (usual + areas - areas.detach()).unbind(1)
+        dice = 2 * shared / (predicted + true + OVERLAP_SMOOTHING_PIXELS)
+        return 1 - dice.mean()
+
+
+def segmenter_loss(parts: Sequence[Answered], on_real: RunningOverlap, on_painted: RunningOverlap) -> torch.Tensor:
     """The parts may differ in size, and are pooled by pixel."""
     row, column = torch.randint(OUTPUT_STRIDE, (2,)).tolist()
     coarse = (slice(None), slice(row, None, OUTPUT_STRIDE), slice(column, None, OUTPUT_STRIDE))
@@ -74,8 +95,7 @@ def segmenter_loss(parts: Sequence[Answered]) -> torch.Tensor:
 
     overlaps = _overlaps(probabilities, patterns, squares[labelled], len(sizes))
     real = torch.cat([part.real for part in parts])
-    for source in (real, ~real):
-        loss = loss + OVERLAP_WEIGHT * _pooled_overlap_loss(overlaps[source])
+    loss = loss + OVERLAP_WEIGHT * (on_real.loss(overlaps[real]) + on_painted.loss(overlaps[~real]))
     loss = loss + HOLES_WEIGHT * _holes_loss(overlaps)
     return loss + sum(map(_tag_loss, parts)) / len(sizes)
 
@@ -130,12 +150,6 @@ def _overlaps(probabilities: torch.Tensor, patterns: torch.Tensor, squares: torc
     predicted = torch.where(true | false, probabilities @ _as_rows(groups).T, 0)
     areas = torch.stack([predicted, true.float(), predicted * true], 2)
     return areas.new_zeros(count, *areas.shape[1:]).index_add(0, squares, areas)
-
-
-def _pooled_overlap_loss(overlaps: torch.Tensor) -> torch.Tensor:
-    predicted, true, shared = overlaps.sum(0).unbind(1)
-    dice = (2 * shared + OVERLAP_SMOOTHING_PIXELS) / (predicted + true + OVERLAP_SMOOTHING_PIXELS)
-    return 1 - dice.mean()
 
 
 def _holes_loss(overlaps: torch.Tensor) -> torch.Tensor:

@@ -27,7 +27,7 @@ from lungtexture.training.patterns.slices import SIDE_PIXELS, maybe_destroyed
 SHARES = {SERIES: 0.58, CROPS: 0.2}
 """Of the painted slices. Labelled cases are painted too, so that no pattern is tied to one source."""
 LABELLED_SHARE = 0.22
-PATTERN_CHANCES = {EMPHYSEMA: 0.22, GROUND_GLASS: 0.25, FIBROSIS: 0.27, MICRONODULES: 0.11, CONSOLIDATION: 0.15}
+PATTERN_CHANCES = {EMPHYSEMA: 0.2, GROUND_GLASS: 0.22, FIBROSIS: 0.27, MICRONODULES: 0.17, CONSOLIDATION: 0.14}
 PATTERN_COUNT_CHANCES = (0.27, 0.48, 0.21, 0.04)
 ONE_LUNG_CHANCE = 0.25
 EFFUSION_CHANCE = 0.08
@@ -42,6 +42,9 @@ HONEYCOMBED_CHANCE = 0.4
 """Of painted fibrosis, which then has honeycombing for certain. The rest has it by the simulator's own chance."""
 MICRONODULES_BESIDE_FIBROSIS_CHANCE = 0.15
 """Of slices that drew both. They meet in sarcoidosis and dust diseases, but as a rule dots there are fibrosis."""
+FOCAL_MICRONODULES_CHANCE = 0.35
+"""As in bronchiolitis. A network that sees only broad regions learns to pass over a cluster."""
+FOCUS_RADIUS_MM = (18, 45)
 ROUGHENED_CHANCE = 0.65
 ROUGHENED_SCALE_MM = 60
 ROUGHENED_THRESHOLD = (-2, 0.5)
@@ -204,7 +207,10 @@ def _paint_patterns(canvas: Canvas, allowed: np.ndarray, side: np.ndarray) -> No
 
 
 def _paint_pattern(canvas: Canvas, allowed: np.ndarray, pattern: Pattern, free: np.ndarray) -> None:
-    region = diseases.usual_region(canvas, pattern, free)
+    if pattern is MICRONODULES and canvas.rng.random() < FOCAL_MICRONODULES_CHANCE:
+        region = _focus(free, canvas.rng)
+    else:
+        region = diseases.usual_region(canvas, pattern, free)
     if pattern is FIBROSIS and canvas.rng.random() < HONEYCOMBED_CHANCE:
         fibrosis.paint_fibrosis(canvas, region, honeycomb_chance=1)
     elif pattern is EMPHYSEMA and canvas.rng.random() < MILD_EMPHYSEMA_CHANCE:
@@ -213,6 +219,14 @@ def _paint_pattern(canvas: Canvas, allowed: np.ndarray, pattern: Pattern, free: 
         diseases.paint(canvas, pattern, region)
     if pattern is EMPHYSEMA:
         allowed[region & maybe_destroyed(canvas.hu, canvas.lungs)] |= bits.EMPHYSEMA
+
+
+def _focus(free: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The free lung around one of its pixels."""
+    _, row, column = rng.choice(np.argwhere(free))
+    rows, columns = np.indices(free.shape[1:], sparse=True)
+    distance_mm = PIXEL_MM * np.hypot(rows - row, columns - column)
+    return np.asarray(free & (distance_mm < rng.uniform(*FOCUS_RADIUS_MM)))
 
 
 def _is_fibrotic(canvas: Canvas, allowed: np.ndarray) -> bool:

@@ -17,7 +17,7 @@ from lungtexture.patterns.slice_classifier import ClassifierSettings
 from lungtexture.training.fitting import Budget, fit, in_16_bits, unlike_the_recipe
 from lungtexture.training.muon import Muon
 from lungtexture.training.patterns.augment import CHEST_PIXELS, warped_crops
-from lungtexture.training.patterns.loss import Answered, segmenter_loss
+from lungtexture.training.patterns.loss import Answered, RunningOverlap, segmenter_loss
 from lungtexture.training.patterns.networks import OUTPUT_STRIDE, PIXEL_MM, SEGMENTER_WINDOWS, Segmenter
 from lungtexture.training.patterns.pool import Pool
 from lungtexture.training.patterns.prepare import CROPS, Prepared
@@ -27,7 +27,7 @@ from lungtexture.training.provenance import Origin
 BATCHES = {"cpu": {CHEST_PIXELS: 2, 160: 8}, "cuda": {CHEST_PIXELS: 96}}
 """The squares of one step, by their side. On a CPU most are small, since more of a small one is lung."""
 WEIGHT_DECAY = 0.03
-STEADINESS_WEIGHT = 1.5
+STEADINESS_WEIGHT = 3.0
 HEAD_RATE_FACTOR = 5
 """The last layer's weights are the largest, and a new output starts from nothing."""
 SMOOTHING_MM = {
@@ -86,6 +86,7 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
     body = [weight for name, weight in network.named_parameters() if not name.startswith("head.")]
     optimizer = Muon(body, rate, WEIGHT_DECAY)
     optimizer.add_param_group({"params": list(network.head.parameters()), "lr": HEAD_RATE_FACTOR * rate})
+    on_real, on_painted = RunningOverlap(), RunningOverlap()
 
     def answer(hu: torch.Tensor) -> torch.Tensor:
         with in_16_bits(run.device):
@@ -100,7 +101,8 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
     def step_loss() -> torch.Tensor:
         pool.refresh(sum(batches.values()))
         parts = [answered(pixels, count) for pixels, count in batches.items()]
-        return segmenter_loss(parts) + STEADINESS_WEIGHT * steadiness_loss(parts[-1], answer)
+        loss = segmenter_loss(parts, on_real, on_painted)
+        return loss + STEADINESS_WEIGHT * steadiness_loss(parts[-1], answer)
 
     fit(network, optimizer, step_loss, run.budget)
     manifest = describe(run, SEGMENTER, OUTPUTS, LISTED, SETTINGS, parent)
