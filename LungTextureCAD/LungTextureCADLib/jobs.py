@@ -101,6 +101,10 @@ class Deferred:
         self._timer.connect("timeout()", self._call)
         self._closed = False
 
+    @property
+    def pending(self) -> bool:
+        return bool(self._timer.active)
+
     def request(self, *_ignored: Any) -> None:
         if not self._closed:
             self._timer.start()

@@ -42,9 +42,9 @@ def _noduleLines(nodules: Sequence[Nodule | Proposal]) -> list[str]:
 
 
 class SliceAnnotations(slicer.util.VTKObservationMixin):
-    """Each view describes its own background volume. `onScrolled` is called when a view has moved."""
+    """Each view describes its own background volume. `onScrolled` gets the name of a view that has moved."""
 
-    def __init__(self, logic: Logic, onScrolled: Callable[[], None]) -> None:
+    def __init__(self, logic: Logic, onScrolled: Callable[[str], None]) -> None:
         super().__init__()
         self._logic = logic
         self._onScrolled = onScrolled
@@ -59,7 +59,7 @@ class SliceAnnotations(slicer.util.VTKObservationMixin):
             self.addObserver(
                 self._layout.sliceWidget(name).mrmlSliceNode(), vtk.vtkCommand.ModifiedEvent, self._onMoved
             )
-            self._annotate(name)
+            self.annotate(name)
 
     def close(self) -> None:
         self.removeObservers()
@@ -70,10 +70,9 @@ class SliceAnnotations(slicer.util.VTKObservationMixin):
 
     def _onMoved(self, sliceNode: Any, _event: Any) -> None:
         if not slicer.mrmlScene.IsBatchProcessing() and self._layout.sliceWidget(sliceNode.GetLayoutName()):
-            self._annotate(sliceNode.GetLayoutName())
-            self._onScrolled()
+            self._onScrolled(sliceNode.GetLayoutName())
 
-    def _annotate(self, name: str) -> None:
+    def annotate(self, name: str) -> None:
         widget = self._layout.sliceWidget(name)
         sliceNode = widget.mrmlSliceNode()
         volume = views.backgroundOf(sliceNode)

@@ -111,11 +111,12 @@ class Fitter(Guard):
         self._form = ui.taskFrame.parent()
         # Slicer widens its panel for good to whatever a module would like, and a long note would like much.
         self._form.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
-        self._fitSoon = Deferred(self._fit)
+        self._fitSoon = Deferred(self._fitIfChanged)
         self._area: Any = None
         self._room = ANY_HEIGHT
         self._subject: Any = None
         self._mayGrow = True
+        self._fitted: tuple[int, ...] = ()
         widgets = {name: getattr(ui, name) for name, _least in GIVING_WAY}
         self._parts: dict[str, Part] = {
             name: Note(widget) if widget.className() == "QLabel" else Rows(widget, MOST_ROWS)
@@ -140,12 +141,25 @@ class Fitter(Guard):
         self._subject = subject
         self._fit()
 
+    def _fitIfChanged(self) -> None:
+        """Fitting asks for a layout itself."""
+        if self._sizes(self._neededHeight(self._shownParts())) != self._fitted:
+            self._fit()
+
+    def _shownParts(self) -> dict[str, Part]:
+        return {name: part for name, part in self._parts.items() if part.widget.visible}
+
+    def _sizes(self, neededHeight: int) -> tuple[int, ...]:
+        room = self._roomForForm() if self._area else ANY_HEIGHT
+        return neededHeight, room, self._form.width, self._form.layout().totalMinimumSize().width()
+
     def _fit(self) -> None:
-        parts = {name: part for name, part in self._parts.items() if part.widget.visible}
+        parts = self._shownParts()
         if parts and self._findArea():
             self._giveWay(parts)
         self._form.minimumHeight = self._neededHeight(parts)
         self._form.minimumWidth = max(self._form.layout().totalMinimumSize().width(), LEAST_WIDTH)
+        self._fitted = self._sizes(self._form.minimumHeight)
 
     def _neededHeight(self, parts: dict[str, Part]) -> int:
         """Left to itself, Qt passes a change up by one layout at each turn of the event loop."""

@@ -124,7 +124,10 @@ class Panel(PanelCore):
         if not self.refreshing:
             self.refresh()
 
-    def _onScrolled(self) -> None:
+    def _onScrolled(self, view: str) -> None:
+        if self._refresh.pending:
+            return
+        self._annotations.annotate(view)
         if not self.refreshing:
             self.refreshing = True
             try:
