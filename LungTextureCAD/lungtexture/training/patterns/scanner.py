@@ -22,6 +22,8 @@ TISSUE_ERROR_HU = (-35, 35)
 PICTURE_AIR_ERROR_HU = (-10, 25)
 """Pictures are shifted further, but not down to what would be emphysema."""
 PICTURE_TONE_HU = (-160, 160)
+BREATH_TONE_HU = (-100, 100)
+"""This thins or thickens aerated lung by up to a tenth, as another breath does."""
 
 OTHER_KERNEL_CHANCE = 0.7
 SHARPER_CHANCE = 0.6
@@ -64,7 +66,7 @@ def sometimes(like: torch.Tensor, chance: float) -> torch.Tensor:
 
 
 def through_a_scanner(hu: torch.Tensor, estimated_hu: torch.Tensor) -> torch.Tensor:
-    """Another kernel, dose, pixel size and calibration, and sometimes the look of a published figure.
+    """Another kernel, dose, pixel size, breath and calibration, and sometimes the look of a published figure.
 
     `estimated_hu` marks the slices that were pictures, whose grey levels are less certain.
     """
@@ -88,7 +90,7 @@ def _recalibrated(hu: torch.Tensor, estimated: torch.Tensor) -> torch.Tensor:
     air_shift = uniform(hu, *AIR_ERROR_HU)
     air_shift += torch.where(estimated, uniform(hu, *PICTURE_AIR_ERROR_HU), 0)
     air_share = (hu / AIR_HU).clamp(0, 1)
-    tone = torch.where(estimated, uniform(hu, *PICTURE_TONE_HU), 0)
+    tone = torch.where(estimated, uniform(hu, *PICTURE_TONE_HU), uniform(hu, *BREATH_TONE_HU))
     midtone_shift = tone * air_share * (1 - air_share)
     tissue_shift = uniform(hu, *TISSUE_ERROR_HU)
     return hu + torch.lerp(tissue_shift, air_shift, air_share) + midtone_shift
