@@ -27,6 +27,18 @@ def _folded(hu: Tensor) -> Tensor:
     return blocks.permute(0, 1, 3, 5, 2, 4, 6).flatten(4).permute(0, 4, 1, 2, 3)
 
 
+class _Residual(nn.Module):
+    """It starts as the identity, so a trained network that gains one keeps its answers."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(_layer(width, width), _layer(width, width)[:2])
+        nn.init.zeros_(self.get_parameter("body.1.1.weight"))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu_(self.body(features) + features)
+
+
 class Finder(nn.Module):
     """Marks nodules of about 2 to 12 voxels, with an answer for each cell."""
 
@@ -66,12 +78,16 @@ class Judge(nn.Module):
             _layer(48, 64),
             _layer(64, 96, padding=0),
         )
+        self.deeper = nn.ModuleList([nn.Identity(), _Residual(32), nn.Identity(), _Residual(64), nn.Identity()])
         self.size = nn.Linear(1, 96)
         self.joined = nn.Linear(96, 96)
         self.answer = nn.Linear(96, 1)
 
     def forward(self, details: Tensor, sizes: Tensor) -> Tensor:
-        features = self.joined(self.detail(_folded(details)).mean((2, 3, 4)))
+        features = _folded(details)
+        for layer, deeper in zip(self.detail, self.deeper, strict=True):
+            features = deeper(layer(features))
+        features = self.joined(features.mean((2, 3, 4)))
         logits: Tensor = self.answer((features + self.size((sizes[:, None] / _USUAL_MM).log())).relu())
         return logits[:, 0]
 
@@ -83,6 +99,10 @@ class SearchNetwork(nn.Module):
         super().__init__()
         self.finder = Finder()
         self.judge = Judge()
+
+    def take_weights(self, stored: dict[str, Tensor]) -> None:
+        """From a stored search network, whose judge may lack the residual blocks."""
+        self.load_state_dict(self.judge.deeper.state_dict(prefix="judge.deeper.") | stored)
 
     def forward(self, blocks: Tensor, levels: Tensor, details: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
         return self.finder(blocks, levels), self.judge(details, sizes)

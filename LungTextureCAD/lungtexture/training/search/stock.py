@@ -13,11 +13,13 @@ from lungtexture.training.nodules.cases import CLASS_LIMITS, NODULE, SURE_READER
 from lungtexture.training.search import lesions, reshaping
 from lungtexture.training.search.hosts import THIN_MM, Host
 from lungtexture.training.search.lesions import SAME_SLICES_RATIO, Lesion
+from lungtexture.training.search.pleura import pleura_beside
 
 LEVEL_DIAMETERS_MM = ((3.0, 17.0), (12.0, 36.0), (28.0, 90.0))
 """What the finder learns to mark at each level."""
 _READER_WEIGHTS = {1: 0.15, 2: 0.5}
 _SUBSOLID_WEIGHT, _LARGE_WEIGHT = 3.0, 2.0
+_PLEURAL_WEIGHT = 2.0
 _ZOOMS = ((0.85, 1.2), (0.9, 2.0), (1.3, 3.2))
 _NODULES_PER_SIMULATED, _NODULES_PER_SHAM = 6, 8
 _SIMULATED_WEIGHT = 0.7
@@ -31,13 +33,17 @@ _SLICES_IN_A_SHARP_LESION = 7
 """One that fills so many can be pasted among thinner slices without looking blurred."""
 _MASS_SHARE = 0.55
 """Only what is so dense is enlarged to a mass."""
-_HAZY_CHANCE, _HAZY_MM = 0.25, (6, 40)
+_HAZY_CHANCE, _HAZY_MM = 0.25, (4, 40)
 _RESHAPED_FROM_MM = 10
 _HOLLOW_CHANCE, _SPICULATED_CHANCE, _STRETCHED_CHANCE = 0.12, 0.3, 0.5
-_SUNKEN_CHANCE, _SUNKEN_FROM_MM, _SUNKEN_SHOWING = 0.18, 7, 0.85
-"""With its middle on the pleura, a nodule is broad-based, and shows about this share of its diameter."""
-_RIM_MM = 1.5
-"""The depth of the outermost sites."""
+_ATTACHED_CHANCE = 0.2
+"""That a nodule which lay free is pasted against the pleura."""
+_ATTACHED_DEPTH_RADII = (0.0, 0.85)
+"""Of its middle: from a broad base to a narrow neck."""
+_SUNKEN_SHOWING = 0.8
+"""With its middle on the pleura, a nodule shows about this share of its diameter."""
+_RIM_MM = 4.5
+"""The depth of the sites from which the pleura is looked for."""
 _WALL_SHARE = 0.08
 _LEAST_DEPTH_RADII = 0.35
 _PLEURAL_SLACK_MM = 1.0
@@ -70,13 +76,15 @@ class Stock:
         self.rng = rng
         self._host_weights = np.array([_host_weight(host) for host in hosts])
         self.reals = [_real(case, settings) for case in cases]
-        self._real_weights = np.array([_weight(case) * (_WHOLE_CASE_WEIGHT if case.whole else 1) for case in cases])
+        outlined = [case for case in cases if case.kind == NODULE]
+        lifted = {case: lesions.lifted(case, rng) for case in outlined}
+        weights = {case: _weight(case, lifted.get(case)) for case in cases}
+        self._real_weights = np.array([weights[case] * (_WHOLE_CASE_WEIGHT if case.whole else 1) for case in cases])
         self._real_sizes = np.array([real.diameter_mm for real in self.reals])
         self._real_weights = self._real_weights * np.where(self._real_sizes >= _RESHAPED_FROM_MM, _LARGE_WEIGHT, 1)
-        outlined = [case for case in cases if case.kind == NODULE]
         made = list(lesions.simulated(len(outlined) // _NODULES_PER_SIMULATED + 1, Bank([compact(cases[0])], "cpu")))
-        self.lesions = [lesions.lifted(case, rng) for case in outlined] + made
-        self._weights = np.array([*map(_weight, outlined), *[_SIMULATED_WEIGHT] * len(made)])
+        self.lesions = [*lifted.values(), *made]
+        self._weights = np.array([weights[case] for case in outlined] + [_SIMULATED_WEIGHT] * len(made))
         self._sizes = np.array([lesion.diameter_mm for lesion in self.lesions])
         self._slices_mm = np.array([lesion.slice_mm for lesion in self.lesions])
         self._dense = np.array([_typical_share(lesion) >= _MASS_SHARE for lesion in self.lesions])
@@ -107,17 +115,20 @@ class Stock:
         diameter_mm = zoom * lesion.diameter_mm
         among = np.arange(len(host.sites.places)) if among is None else among
         depths_mm = host.sites.depths_mm[among]
-        fitting = among[fits(lesion, zoom, depths_mm)]
-        if diameter_mm >= _SUNKEN_FROM_MM and self.rng.random() < _SUNKEN_CHANCE:
-            fitting = among[depths_mm <= max(_LEAST_DEPTH_RADII * diameter_mm / 2, _RIM_MM)]
-            diameter_mm = max(_SUNKEN_SHOWING * diameter_mm, low)
+        attached = _is_pleural(lesion) or self.rng.random() < _ATTACHED_CHANCE
+        fitting = among[depths_mm <= _RIM_MM if attached else fits(lesion, zoom, depths_mm)]
         if not len(fitting):
             return None
         site = fitting[self.rng.integers(len(fitting))]
+        middle = host.sites.places[site]
+        if attached and (pleura := pleura_beside(host.pyramid.own, middle, host.sites.outward[site])):
+            depth_radii = self.rng.uniform(*_ATTACHED_DEPTH_RADII)
+            middle = pleura.inside_by(depth_radii * diameter_mm / 2)
+            diameter_mm = max(diameter_mm * np.interp(depth_radii, (0, 1), (_SUNKEN_SHOWING, 1)), low)
         lesion = lesion.facing(host.sites.outward[site], self.rng, zoom)
         if self._dense[number]:
             lesion = self._reshaped(lesion)
-        filling = lesion.placed(host.sites.places[site], host.pyramid.own.axes[0])
+        filling = lesion.placed(middle, host.pyramid.own.axes[0])
         place = lesions.showing_middle(host.pyramid.levels[level], filling)
         return None if place is None else Pasted(filling, place, diameter_mm)
 
@@ -144,10 +155,10 @@ class Stock:
 
 
 def fits(lesion: Lesion, zoom: float, depths_mm: np.ndarray) -> np.ndarray:
-    """A nodule that touched the chest wall does so again."""
+    """A nodule that touched the chest wall lies near it again."""
     radius_mm = zoom * lesion.diameter_mm / 2
     deep_enough = depths_mm >= _LEAST_DEPTH_RADII * radius_mm
-    if np.hypot(*lesion.wall) < _WALL_SHARE:
+    if not _is_pleural(lesion):
         return deep_enough
     return np.asarray(deep_enough & (depths_mm <= radius_mm + _PLEURAL_SLACK_MM))
 
@@ -170,8 +181,15 @@ def _typical_share(lesion: Lesion) -> float:
     return float(np.square(shares).sum() / max(shares.sum(), 1))
 
 
-def _weight(case: NoduleCase) -> float:
-    return _READER_WEIGHTS.get(len(case.scores), 1) * (1 if is_solid(case) else _SUBSOLID_WEIGHT)
+def _is_pleural(lesion: Lesion) -> bool:
+    return bool(np.hypot(*lesion.wall) >= _WALL_SHARE)
+
+
+def _weight(case: NoduleCase, lesion: Lesion | None) -> float:
+    weight = _READER_WEIGHTS.get(len(case.scores), 1.0)
+    if not is_solid(case):
+        return weight * _SUBSOLID_WEIGHT
+    return weight * _PLEURAL_WEIGHT if lesion and _is_pleural(lesion) else weight
 
 
 def _host_weight(host: Host) -> float:
