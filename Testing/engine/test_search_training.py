@@ -19,7 +19,10 @@ from lungtexture.scan.volume_files import write_nrrd
 from lungtexture.training.nodules.cases import NODULE, NoduleCase
 from lungtexture.training.search import fit_finder, fit_judge, froc, hosts, reshaping, trials
 from lungtexture.training.search.lesions import lifted, paste
+from lungtexture.training.search.network import SearchNetwork
+from lungtexture.training.search.pleura import pleura_beside
 from lungtexture.training.search.sources import IGNORED, Mark, read_marks
+from lungtexture.training.search.stock import Stock
 
 LUNG_HU = -850
 
@@ -75,13 +78,48 @@ def test_a_reshaped_nodule_stays_in_its_place_and_changes_its_bulk(phantom, resh
     assert paste(host, reshaped.placed(place, host.axes[0])) == pytest.approx(place, abs=2)
 
 
-def test_nothing_is_pasted_between_the_back_and_the_couch():
+@pytest.fixture(scope="module")
+def boxed():
+    """A host whose lung spans 45 to 135 mm along P and 45 to 255 mm along L, above a couch."""
     hu = np.full((12, 90, 100), -1000, np.int16)
     hu[:, 5:55] = 30
     hu[:, 15:45, 15:85] = LUNG_HU
     hu[:, 75:77] = 200
-    host = hosts.host_of(Scan(hu, np.diag([3.0, 3, 3, 1])), [], SearchSettings(), np.random.default_rng(0))
-    assert host.sites.places[:, 1].max() < 3 * 46
+    return hosts.host_of(Scan(hu, np.diag([3.0, 3, 3, 1])), [], SearchSettings(), np.random.default_rng(0))
+
+
+def test_nothing_is_pasted_between_the_back_and_the_couch(boxed):
+    assert boxed.sites.places[:, 1].max() < 3 * 46
+
+
+def test_training_pastes_some_small_nodules_against_the_pleura(phantom, boxed):
+    stock = Stock([boxed], [stack(phantom, 2)], SearchSettings(), np.random.default_rng(0))
+    pasted = [one for _ in range(150) if (one := stock.nodule(boxed, 0))]
+    places = np.array([one.place[1:] for one in pasted])
+    depths_mm = np.minimum(places - 45, (135, 255) - places).min(axis=1)
+    broad_based = depths_mm < np.array([one.diameter_mm for one in pasted]) / 3
+    assert depths_mm.min() > 0
+    assert 0.03 < broad_based.mean() < 0.3
+
+
+@pytest.mark.parametrize("degrees", [-40, 0, 25])
+def test_the_pleura_is_found_past_a_vessel(degrees):
+    host = lung(2)
+    host.values[:, :, 14:17] = 40
+    host.values[:, :, 22:] = 40
+    outward = np.array([np.sin(np.radians(degrees)), np.cos(np.radians(degrees))])
+    pleura = pleura_beside(host, np.array([20.0, 20, 10]), 3 * outward)
+    assert pleura.place == pytest.approx([20, *((20, 10) + 12 / outward[1] * outward)], abs=0.5)
+    assert pleura_beside(host, np.array([20.0, 20, 10]), -outward) is None
+
+
+def test_a_judge_without_residual_blocks_keeps_its_answers_when_it_gains_them():
+    torch.manual_seed(0)
+    shallow, deeper = SearchNetwork().eval(), SearchNetwork().eval()
+    shallow.judge.deeper = torch.nn.ModuleList(torch.nn.Identity() for _ in shallow.judge.detail)
+    deeper.take_weights(shallow.state_dict())
+    patches = 1000 * torch.randn(2, 1, 24, 24, 24), torch.tensor([5.0, 20])
+    assert torch.equal(deeper.judge(*patches), shallow.judge(*patches))
 
 
 def test_the_finder_is_not_punished_for_an_ignored_finding():
