@@ -31,7 +31,7 @@ from lungtexture.training.search.stock import Stock, draw
 log = logging.getLogger(__name__)
 _BATCH = 32
 _RATE, _WEIGHT_DECAY = 3e-3, 0.05
-_SHARES = {"pasted": 0.26, "real": 0.19, "marked": 0.02, "mined": 0.38, "beside": 0.08, "sliced": 0.04, "sham": 0.03}
+_SHARES = {"pasted": 0.27, "real": 0.18, "marked": 0.02, "mined": 0.41, "beside": 0.06, "sliced": 0.03, "sham": 0.03}
 _LEVEL_SHARES = np.array([0.68, 0.26, 0.06])
 _MINED_A_SCAN, _MINED_LOGIT = (520, 140, 30), -7.0
 _OFF_MARK_MM, _OFF_MARK_DIAMETERS, _OFF_NODULE_MM = 3, 0.25, 6

@@ -44,6 +44,8 @@ _SUNKEN_SHOWING = 0.8
 """With its middle on the pleura, a nodule shows about this share of its diameter."""
 _RIM_MM = 4.5
 """The depth of the sites from which the pleura is looked for."""
+_FAINTEST_SHARE_MM = 0.7
+"""A lesion's share of tissue times its diameter. A fainter one is lost among vessels, and teaches false proposals."""
 _WALL_SHARE = 0.08
 _LEAST_DEPTH_RADII = 0.35
 _PLEURAL_SLACK_MM = 1.0
@@ -87,7 +89,7 @@ class Stock:
         self._weights = np.array([weights[case] for case in outlined] + [_SIMULATED_WEIGHT] * len(made))
         self._sizes = np.array([lesion.diameter_mm for lesion in self.lesions])
         self._slices_mm = np.array([lesion.slice_mm for lesion in self.lesions])
-        self._dense = np.array([_typical_share(lesion) >= _MASS_SHARE for lesion in self.lesions])
+        self._dense = np.array([_typical_share(lesion.filling) >= _MASS_SHARE for lesion in self.lesions])
         self._nothings = [one for case in outlined[::_NODULES_PER_SHAM] if (one := lesions.nothing(case, rng))]
 
     def host(self) -> Host:
@@ -129,6 +131,8 @@ class Stock:
         if self._dense[number]:
             lesion = self._reshaped(lesion)
         filling = lesion.placed(middle, host.pyramid.own.axes[0])
+        if _typical_share(filling) * diameter_mm < _FAINTEST_SHARE_MM:
+            return None
         place = lesions.showing_middle(host.pyramid.levels[level], filling)
         return None if place is None else Pasted(filling, place, diameter_mm)
 
@@ -176,8 +180,8 @@ def is_solid(case: NoduleCase) -> bool:
     return case.score > CLASS_LIMITS[1]
 
 
-def _typical_share(lesion: Lesion) -> float:
-    shares = lesion.filling.values
+def _typical_share(filling: Volume) -> float:
+    shares = filling.values
     return float(np.square(shares).sum() / max(shares.sum(), 1))
 
 
