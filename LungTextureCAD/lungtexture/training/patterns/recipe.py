@@ -12,7 +12,7 @@ from lungtexture.models.manifest import Manifest, TrainingRun
 from lungtexture.models.runtime import load_network, save_model
 from lungtexture.patterns.classes import CONSOLIDATION, EMPHYSEMA, FIBROSIS, GROUND_GLASS, LISTED, MICRONODULES, Pattern
 from lungtexture.patterns.sampling import HU_RANGE, attenuation_channels
-from lungtexture.patterns.segmenter import OUTPUTS, SEGMENTER, SegmenterSettings, segmenter_settings
+from lungtexture.patterns.segmenter import CHANNELS, OUTPUTS, SEGMENTER, SegmenterSettings, segmenter_settings
 from lungtexture.patterns.slice_classifier import ClassifierSettings
 from lungtexture.training.fitting import Budget, fit, in_16_bits, unlike_the_recipe
 from lungtexture.training.muon import Muon
@@ -28,6 +28,8 @@ BATCHES = {"cpu": {CHEST_PIXELS: 2, 160: 8}, "cuda": {CHEST_PIXELS: 96}}
 """The squares of one step, by their side. On a CPU most are small, since more of a small one is lung."""
 WEIGHT_DECAY = 0.03
 STEADINESS_WEIGHT = 3.0
+MICRONODULE_HANDICAP = 2.0
+"""Training takes it off their logit, which the network makes up for. Else a map passes over the rim of a cluster."""
 HEAD_RATE_FACTOR = 5
 """The last layer's weights are the largest, and a new output starts from nothing."""
 SMOOTHING_MM = {
@@ -87,11 +89,13 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
     optimizer = Muon(body, rate, WEIGHT_DECAY)
     optimizer.add_param_group({"params": list(network.head.parameters()), "lr": HEAD_RATE_FACTOR * rate})
     on_real, on_painted = RunningOverlap(), RunningOverlap()
+    handicaps = torch.zeros(len(OUTPUTS), 1, 1, device=run.device)
+    handicaps[CHANNELS[MICRONODULES]] = MICRONODULE_HANDICAP
 
     def answer(hu: torch.Tensor) -> torch.Tensor:
         with in_16_bits(run.device):
             logits: torch.Tensor = network(attenuation_channels(hu, SEGMENTER_WINDOWS))
-        return logits.float()
+        return logits.float() - handicaps
 
     def answered(pixels: int, count: int) -> Answered:
         drawn = pool.draw(count)
