@@ -224,7 +224,7 @@ def _paint_pattern(canvas: Canvas, allowed: np.ndarray, pattern: Pattern, free: 
 def _focus(free: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The free lung around one of its pixels."""
     _, row, column = rng.choice(np.argwhere(free))
-    rows, columns = np.indices(free.shape[1:], sparse=True)
+    rows, columns = np.indices(free.shape[1:])
     distance_mm = PIXEL_MM * np.hypot(rows - row, columns - column)
     return np.asarray(free & (distance_mm < rng.uniform(*FOCUS_RADIUS_MM)))
 
