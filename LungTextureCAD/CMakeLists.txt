@@ -422,6 +422,7 @@ set(MODULE_PYTHON_SCRIPTS
   lungtexture/training/search/lesions.py
   lungtexture/training/search/network.py
   lungtexture/training/search/planting.py
+  lungtexture/training/search/pleura.py
   lungtexture/training/search/reshaping.py
   lungtexture/training/search/runs.py
   lungtexture/training/search/sources.py

@@ -142,8 +142,8 @@ def test_a_false_pixel_costs_the_same_in_steps_with_and_without_a_rare_pattern()
 
 def test_no_scanner_in_training_moves_normal_lung_into_another_class(phantom):
     torch.manual_seed(0)
-    hu, lung = torch.tensor(phantom.scan.voxels[CLEAR]).repeat(24, 1, 1), torch.tensor(phantom.lungs[CLEAR][0] > 0)
-    seen = through_a_scanner(hu, torch.zeros(24, dtype=torch.bool))[:, lung]
+    hu, lung = torch.tensor(phantom.scan.voxels[CLEAR]).repeat(64, 1, 1), torch.tensor(phantom.lungs[CLEAR][0] > 0)
+    seen = through_a_scanner(hu, torch.zeros(64, dtype=torch.bool))[:, lung]
     assert (seen.median(1).values - hu[0][lung].median()).abs().max() < 30
     assert seen.std(1).max() > 1.3 * seen.std(1).min()
 
