@@ -19,7 +19,6 @@ from lungtexture.scan.volume_files import write_nrrd
 from lungtexture.training.nodules.cases import NODULE, NoduleCase
 from lungtexture.training.search import fit_finder, fit_judge, froc, hosts, reshaping, trials
 from lungtexture.training.search.lesions import lifted, paste
-from lungtexture.training.search.network import SearchNetwork
 from lungtexture.training.search.pleura import pleura_beside
 from lungtexture.training.search.sources import IGNORED, Mark, read_marks
 from lungtexture.training.search.stock import Stock
@@ -111,15 +110,6 @@ def test_the_pleura_is_found_past_a_vessel(degrees):
     pleura = pleura_beside(host, np.array([20.0, 20, 10]), 3 * outward)
     assert pleura.place == pytest.approx([20, *((20, 10) + 12 / outward[1] * outward)], abs=0.5)
     assert pleura_beside(host, np.array([20.0, 20, 10]), -outward) is None
-
-
-def test_a_judge_without_residual_blocks_keeps_its_answers_when_it_gains_them():
-    torch.manual_seed(0)
-    shallow, deeper = SearchNetwork().eval(), SearchNetwork().eval()
-    shallow.judge.deeper = torch.nn.ModuleList(torch.nn.Identity() for _ in shallow.judge.detail)
-    deeper.take_weights(shallow.state_dict())
-    patches = 1000 * torch.randn(2, 1, 24, 24, 24), torch.tensor([5.0, 20])
-    assert torch.equal(deeper.judge(*patches), shallow.judge(*patches))
 
 
 def test_the_finder_is_not_punished_for_an_ignored_finding():

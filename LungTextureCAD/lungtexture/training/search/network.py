@@ -28,7 +28,7 @@ def _folded(hu: Tensor) -> Tensor:
 
 
 class _Residual(nn.Module):
-    """It starts as the identity, so a trained network that gains one keeps its answers."""
+    """It starts as the identity."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -99,10 +99,6 @@ class SearchNetwork(nn.Module):
         super().__init__()
         self.finder = Finder()
         self.judge = Judge()
-
-    def take_weights(self, stored: dict[str, Tensor]) -> None:
-        """From a stored search network, whose judge may lack the residual blocks."""
-        self.load_state_dict(self.judge.deeper.state_dict(prefix="judge.deeper.") | stored)
 
     def forward(self, blocks: Tensor, levels: Tensor, details: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
         return self.finder(blocks, levels), self.judge(details, sizes)

@@ -97,7 +97,7 @@ def _start(arguments: Namespace) -> tuple[SearchNetwork, SearchSettings, Manifes
         return network, SearchSettings(), None
     stored, parent = load_network(arguments.start_from, SEARCH_TASK.key)
     try:
-        network.take_weights(stored.state_dict())
+        network.load_state_dict(stored.state_dict())
     except RuntimeError as error:
         raise unlike_the_recipe(arguments.start_from) from error
     return network, search_settings(parent), parent
