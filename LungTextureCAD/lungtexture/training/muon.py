@@ -49,5 +49,6 @@ def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
     matrix = matrix / (matrix.norm() + LEAST_NORM)
     for _ in range(ITERATIONS):
         gram = matrix @ matrix.T
-        matrix = linear * matrix + (cubic * gram + quintic * gram @ gram) @ matrix
+        polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
     return matrix

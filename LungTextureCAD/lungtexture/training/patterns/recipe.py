@@ -81,8 +81,8 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
         stored, parent = load_network(start_from, "patterns")
         _check_parent(parent, start_from)
         network.take_weights(stored.state_dict())
-    # A trained network keeps its normalisation statistics unless batches are large enough to estimate them.
-    network.train(parent is None or run.device == "cuda")
+    # A trained network keeps its normalisation statistics, which small batches and the second answers would spoil.
+    network.train(parent is None)
     network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     rate = rate or (RATE_FROM_SCRATCH if parent is None else RATE_FROM_A_MODEL)
     body = [weight for name, weight in network.named_parameters() if not name.startswith("head.")]

@@ -75,15 +75,12 @@ def through_a_scanner(hu: torch.Tensor, estimated_hu: torch.Tensor) -> torch.Ten
     hu = _with_noise(hu)
     capped = sometimes(hu, CEILING_CHANCE)
     hu = torch.where(capped, torch.minimum(hu, uniform(hu, *CEILING_HU)), hu)
-    for index in _some_slices(hu, COARSE_CHANCE):
-        hu[index] = _on_coarse_pixels(hu[index])
-    for index in _some_slices(hu, FIGURE_CHANCE):
-        hu[index] = _as_a_figure(hu[index])
+    for chance, degraded in ((COARSE_CHANCE, _on_coarse_pixels), (FIGURE_CHANCE, _as_figures)):
+        # Drawn on the CPU, so that a GPU need not be waited for.
+        chosen = (torch.rand(len(hu)) < chance).nonzero().ravel().to(hu.device, non_blocking=True)
+        if len(chosen):
+            hu[chosen] = degraded(hu[chosen])
     return hu
-
-
-def _some_slices(hu: torch.Tensor, chance: float) -> list[int]:
-    return sometimes(hu, chance).ravel().nonzero().ravel().tolist()
 
 
 def _recalibrated(hu: torch.Tensor, estimated: torch.Tensor) -> torch.Tensor:
@@ -129,18 +126,18 @@ def _blurred(images: torch.Tensor) -> torch.Tensor:
 
 def _on_coarse_pixels(hu: torch.Tensor) -> torch.Tensor:
     """Sampled without averaging, as resampling pipelines do it."""
-    pixels = float(_log_uniform(hu[None], *COARSE_PIXELS))
-    shape = [round(side / pixels) for side in hu.shape]
-    coarse = functional.interpolate(hu[None, None], shape, mode="bilinear")
-    return functional.interpolate(coarse, hu.shape, mode="bilinear")[0, 0]
+    pixels = float(_log_uniform(torch.empty(1), *COARSE_PIXELS))
+    shape = [round(side / pixels) for side in hu.shape[1:]]
+    coarse = functional.interpolate(hu[:, None], shape, mode="bilinear")
+    return functional.interpolate(coarse, hu.shape[1:], mode="bilinear")[:, 0]
 
 
-def _as_a_figure(hu: torch.Tensor) -> torch.Tensor:
-    """Through a lung window, 8 bits and JPEG."""
-    width_hu = float(uniform(hu[None], *FIGURE_WHITE_HU)) - LOWEST_HU
+def _as_figures(hu: torch.Tensor) -> torch.Tensor:
+    """Through a lung window, 8 bits and JPEG, as one tall picture."""
+    width_hu = uniform(hu, *FIGURE_WHITE_HU) - LOWEST_HU
     grey = (hu - LOWEST_HU) * (WHITE / width_hu)
-    picture = Image.fromarray(to_array(grey.round().clamp(0, WHITE).byte()))
+    picture = Image.fromarray(to_array(grey.round().clamp(0, WHITE).byte().flatten(0, 1)))
     stream = io.BytesIO()
-    picture.save(stream, "JPEG", quality=int(uniform(hu[None], *JPEG_QUALITY)))
+    picture.save(stream, "JPEG", quality=int(torch.randint(*JPEG_QUALITY, ())))
     grey = to_tensor(np.asarray(Image.open(stream)), hu.device.type)
-    return grey * (width_hu / WHITE) + LOWEST_HU
+    return grey.view_as(hu) * (width_hu / WHITE) + LOWEST_HU
