@@ -9,13 +9,15 @@ from typing import Any
 from lungtexture.errors import LungTextureError
 from lungtexture.models.manifest import bundled_model, model_file
 
+_POSITIVE = ("steps", "minutes", "rate")
+
 
 def recipe_parser(subparsers: Any, name: str, function: str, summary: str, data: str) -> ArgumentParser:
     """`function` is a dotted name below this package, imported only when it runs, since it needs torch."""
 
     def run(arguments: Namespace) -> int:
-        if any(limit is not None and not limit > 0 for limit in map(vars(arguments).get, ("steps", "minutes"))):
-            raise LungTextureError("The steps and minutes of training must be above 0.")
+        if any(limit is not None and not limit > 0 for limit in map(vars(arguments).get, _POSITIVE)):
+            raise LungTextureError("The steps, minutes and rate of training must be above 0.")
         if "hold_out" in arguments and arguments.out.suffix != ".pt":
             raise LungTextureError(f"A model's file name ends in .pt, which {arguments.out.name} does not.")
         logging.basicConfig(level=logging.INFO, format="%(message)s")

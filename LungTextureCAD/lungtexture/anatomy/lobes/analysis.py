@@ -33,6 +33,7 @@ def find_lobes(
 ) -> LobeResult:
     """For a lung map on the scan's grid. Without `use_image`, only the lungs' shape counts."""
     quality = quality or ScanQuality()
+    device = model.device.kind
     view = axial_view(scan)
     spacing_mm = view.scan.spacing[::-1]
     upright_labels = np.zeros(view.scan.voxels.shape, np.uint8)
@@ -46,17 +47,16 @@ def find_lobes(
     wanted = [outline for outline in shapes if outline.side.key not in untold]
 
     def divide(outline: Outline, expected: dict[str, Surface]) -> DividedLung:
-        image = LungImage.of(voxels, spacing_mm, outline, thickness_mm) if use_image and shows_fissures else None
-        return divided_lung(outline, expected, image)
-
-    def draw(lung: DividedLung) -> None:
-        draw_lobes(labels, sides, spacing_mm, {fissure: found.surface for fissure, found in lung.fissures.items()})
+        if not (use_image and shows_fissures):
+            return divided_lung(outline, expected, None)
+        return divided_lung(outline, expected, LungImage.of(voxels, spacing_mm, outline, thickness_mm, device))
 
     with ThreadPoolExecutor(len(SIDE_VALUES)) as pool:
         divided = list(pool.map(divide, wanted, [expected_fissures(outline, model) for outline in wanted]))
-        untold |= untold_by_fissures(divided, shapes)
-        told = [lung for lung in divided if lung.outline.side.key not in untold]
-        list(pool.map(draw, told))
+    untold |= untold_by_fissures(divided, shapes)
+    told = [lung for lung in divided if lung.outline.side.key not in untold]
+    surfaces = {fissure: found.surface for lung in told for fissure, found in lung.fissures.items()}
+    draw_lobes(labels, sides, spacing_mm, surfaces, device)
     findings = LobeFindings(
         model=model.manifest.stamp,
         seen_percent={fissure.key: found.seen_percent for lung in told for fissure, found in lung.fissures.items()},

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from lungtexture.anatomy.lobes.outline import Outline
 from lungtexture.anatomy.lobes.surface import Surface
-from lungtexture.models.runtime import to_tensor
+from lungtexture.models.runtime import slabs, to_tensor
 from lungtexture.scan.crops import bounding_box
 
 # Swept with the limits of `fissures`.
@@ -36,11 +36,15 @@ class Planes:
         half_mm = step_mm[:2] * values.shape[1:] / 2
         return cls(values, (start_mm - step_mm / 2)[:2] + half_mm, half_mm)
 
+    @property
+    def device(self) -> str:
+        return self.values.device.type
+
     def band(self, surface: Surface, offsets_mm: np.ndarray) -> torch.Tensor:
         """[column, row, offset], for a surface with a column for each plane."""
         places = (surface.points()[..., :2].transpose(1, 0, 2) - self.middle_mm) / self.half_mm
         across = np.outer(offsets_mm, surface.axes[:2, 0] / self.half_mm)
-        start, step = (to_tensor(each[..., ::-1].astype(np.float32)) for each in (places, across))
+        start, step = (to_tensor(each[..., ::-1].astype(np.float32), self.device) for each in (places, across))
         grid = torch.view_as_real(torch.view_as_complex(start)[..., None] + torch.view_as_complex(step))  # Quickest.
         return functional.grid_sample(self.values[:, None], grid, "bilinear", "border", False)[:, 0]
 
@@ -59,7 +63,9 @@ class LungImage:
     thickness_mm: float
 
     @classmethod
-    def of(cls, voxels: np.ndarray, spacing_mm: np.ndarray, outline: Outline, thickness_mm: float) -> "LungImage":
+    def of(
+        cls, voxels: np.ndarray, spacing_mm: np.ndarray, outline: Outline, thickness_mm: float, device: str
+    ) -> "LungImage":
         steps = np.rint(outline.step_mm / spacing_mm).astype(int)
         corner = np.array([side.start for side in outline.box])
         first, end = (corner + np.array([(side.start, side.stop) for side in bounding_box(outline.mask, 1)]).T) * steps
@@ -67,16 +73,16 @@ class LungImage:
         start_mm = first * spacing_mm
         group = max(round(SAMPLE_MM / spacing_mm[2]), 1)
         count = part.shape[2] // group
-        total = np.zeros((count, *part.shape[:2]), np.float32)
-        for level, plane in enumerate(part):  # A slice at a time stays in the cache.
-            for offset in range(group):
-                total[:, level] += plane.T[offset : count * group : group]
-        hu = Planes.of(to_tensor(total).div_(group).clamp_(AIR_HU, DENSE_HU), start_mm, spacing_mm)
-        columns = start_mm[2] + (np.arange(count) * group + (group - 1) / 2) * spacing_mm[2]
+        total = torch.empty((count, *part.shape[:2]), device=device)
+        for levels in slabs(part.shape, device):
+            columns = to_tensor(part[levels], device).flatten(0, 1).T.contiguous().float()
+            total[:, levels] = columns[: count * group].view(count, group, -1, part.shape[1]).sum(1)
+        hu = Planes.of(total.div_(group).clamp_(AIR_HU, DENSE_HU), start_mm, spacing_mm)
+        columns_mm = start_mm[2] + (np.arange(count) * group + (group - 1) / 2) * spacing_mm[2]
         blurred = ndimage.gaussian_filter(
             outline.mask, RIM_SIGMA_MM / outline.step_mm, output=np.float32, mode="constant"
         )
-        return cls(outline, hu, _ramp(blurred, *RIM_OCCUPANCY), columns, thickness_mm)
+        return cls(outline, hu, _ramp(blurred, *RIM_OCCUPANCY), columns_mm, thickness_mm)
 
     @property
     def column_mm(self) -> float:
@@ -94,7 +100,7 @@ class LungImage:
         """`inside` as a band."""
         outline = self.outline
         nearest = np.rint((surface.columns - outline.start_mm[2]) / outline.step_mm[2]).astype(int)
-        inside = to_tensor(self.inside.transpose(2, 0, 1).take(nearest, axis=0, mode="clip"))
+        inside = to_tensor(self.inside.transpose(2, 0, 1).take(nearest, axis=0, mode="clip"), self.hu.device)
         return Planes.of(inside, outline.start_mm, outline.step_mm).band(surface, offsets_mm)
 
 

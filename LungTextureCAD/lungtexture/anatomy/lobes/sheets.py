@@ -71,10 +71,9 @@ class Band:
         """[row, column, offset] of the cells: the highest mean over a patch that leans by any two of the slopes."""
         whole = (samples * _WHOLE_STEPS).to(torch.int16)
         along_rows = _line_sums(whole.permute(1, 0, 2), slopes * SAMPLE_MM / self._layer_mm)
-        patches = to_array(_line_sums(along_rows.permute(2, 0, 1, 3), slopes * self._column_mm / self._layer_mm))
-        return np.asarray(
-            patches.max(axis=0).max(axis=1).swapaxes(0, 1) / (_WHOLE_STEPS * (2 * PATCH_SAMPLES + 1) ** 2)
-        )
+        patches = _line_sums(along_rows.permute(2, 0, 1, 3), slopes * self._column_mm / self._layer_mm)
+        best = to_array(patches.amax(0).amax(1)).swapaxes(0, 1)
+        return np.asarray(best / (_WHOLE_STEPS * (2 * PATCH_SAMPLES + 1) ** 2))
 
     def inside(self) -> np.ndarray:
         """[row, column, offset] of the cells: how much the image counts in each one's patch."""
@@ -92,18 +91,19 @@ class Band:
 
 def _weights(image: LungImage, surface: Surface, offsets_mm: np.ndarray) -> torch.Tensor:
     """They vary slowly, so each stands for a few rows and columns."""
-    (rows, row_groups), (columns, column_groups) = _grouped(surface.rows), _grouped(surface.columns)
+    rows, row_groups = _grouped(surface.rows, image.hu.device)
+    columns, column_groups = _grouped(surface.columns, image.hu.device)
     return image.weights(surface.at(rows, columns), offsets_mm).index_select(1, row_groups)[column_groups]
 
 
-def _grouped(places: np.ndarray) -> tuple[np.ndarray, torch.Tensor]:
+def _grouped(places: np.ndarray, device: str) -> tuple[np.ndarray, torch.Tensor]:
     """The middle of each group of neighbours, and the group of each place."""
     groups = np.arange(len(places)) // _WEIGHT_SAMPLES
-    return np.bincount(groups, places) / np.bincount(groups), to_tensor(groups)
+    return np.bincount(groups, places) / np.bincount(groups), to_tensor(groups, device)
 
 
 def _running_mean(values: torch.Tensor, reach: int) -> torch.Tensor:
-    layers = torch.arange(values.shape[-1])
+    layers = torch.arange(values.shape[-1], device=values.device)
     window = ((layers[:, None] - layers).abs() <= reach).float()
     return values @ (window / window.sum(0))
 
@@ -114,7 +114,7 @@ def _line_sums(values: torch.Tensor, rises: np.ndarray) -> torch.Tensor:
     reach = int(np.abs(shifts).max())
     padded = functional.pad(values, (reach, reach, *(0, 0) * (values.ndim - 2), PATCH_SAMPLES, PATCH_SAMPLES))
     count, layers = len(values), values.shape[-1]
-    sums = torch.zeros(len(rises), *values[::SAMPLES_PER_CELL].shape, dtype=values.dtype)
+    sums = values.new_zeros(len(rises), *values[::SAMPLES_PER_CELL].shape)
     for total, line in zip(sums, shifts + reach, strict=True):
         for tap, shift in enumerate(line):
             total += padded[tap : tap + count : SAMPLES_PER_CELL, ..., shift : shift + layers]

@@ -10,6 +10,7 @@ from lungtexture.training.options import add_fitting, add_scoring, add_start, ad
 def add_train_parsers(subparsers: Any) -> None:
     ours = _parser(subparsers, "nodules", "train_nodules", "the nodule model: outline, texture and no-nodule check")
     ours.add_argument("--minutes", type=float, help="end the outliner's training by this time")
+    ours.add_argument("--rate", type=float, help="the outliner's peak learning rate")
     kept = ours.add_mutually_exclusive_group()
     kept.add_argument("--keep-outliner", action="store_true", help="of --start-from, and fit a new texture head")
     kept.add_argument("--keep-head", action="store_true", help="of --start-from, and train only its outliner on")

@@ -46,6 +46,7 @@ class Settings:
     device: str = "cpu"
     steps: int | None = None
     minutes: float | None = None
+    rate: float | None = None
     start_from: Path | None = None
     hold_out: int | None = None
     seed: int = 0
@@ -96,6 +97,7 @@ def train(cases: list[NoduleCase], settings: Settings) -> None:
     if not settings.keep_outliner:
         sampler = Sampler(Bank(cases, settings.device), np.random.default_rng(settings.seed))
         pace = ANEW if start.manifest is None else GENTLE if few else ONWARD
+        pace = replace(pace, rate=settings.rate or pace.rate)
         fit_outliner(start.outliner, sampler, settings.budget(settings.steps or pace.steps, "outliner"), pace)
     if settings.keep_head:
         save(_with_old_head(start), cases, start, settings)

@@ -27,7 +27,7 @@ _RECIPE = 2
 
 
 def train_nodules(arguments: Namespace) -> None:
-    names = ("minutes", "keep_outliner", "keep_head", "imagenet", "work", "presence_level")
+    names = ("minutes", "rate", "keep_outliner", "keep_head", "imagenet", "work", "presence_level")
     options = {name: getattr(arguments, name) for name in names}
     settings = replace(_settings(arguments), **options)
     train(_cases(arguments), settings)

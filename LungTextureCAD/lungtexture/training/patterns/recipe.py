@@ -81,7 +81,7 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
         stored, parent = load_network(start_from, "patterns")
         _check_parent(parent, start_from)
         network.take_weights(stored.state_dict())
-    # A trained network keeps its normalisation statistics, which small batches and the second answers would spoil.
+    # A trained network keeps its normalisation statistics, which small batches would spoil.
     network.train(parent is None)
     network.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     rate = rate or (RATE_FROM_SCRATCH if parent is None else RATE_FROM_A_MODEL)
@@ -97,6 +97,12 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
             logits: torch.Tensor = network(attenuation_channels(hu, SEGMENTER_WINDOWS))
         return logits.float() - handicaps
 
+    def answer_as_in_use(hu: torch.Tensor) -> torch.Tensor:
+        network.eval()
+        logits = answer(hu)
+        network.train(parent is None)
+        return logits
+
     def answered(pixels: int, count: int) -> Answered:
         drawn = pool.draw(count)
         crops = warped_crops(drawn, pixels)
@@ -106,7 +112,7 @@ def train_segmenter(run: Run, start_from: Path | None = None, rate: float | None
         pool.refresh(sum(batches.values()))
         parts = [answered(pixels, count) for pixels, count in batches.items()]
         loss = segmenter_loss(parts, on_real, on_painted)
-        return loss + STEADINESS_WEIGHT * steadiness_loss(parts[-1], answer)
+        return loss + STEADINESS_WEIGHT * steadiness_loss(parts[-1], answer_as_in_use)
 
     fit(network, optimizer, step_loss, run.budget)
     manifest = describe(run, SEGMENTER, OUTPUTS, LISTED, SETTINGS, parent)
