@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from lungtexture.anatomy.regions import LEFT_LUNG
-from lungtexture.patterns.classes import FIBROSIS
+from lungtexture.patterns.classes import FIBROSIS, MICRONODULES
 from lungtexture.patterns.segmenter import HONEYCOMB, LEFT, LUNG, PATTERN_CHANNELS
 from lungtexture.training.patterns import allowed as bits
 from lungtexture.training.patterns.augment import Crops
@@ -37,6 +37,9 @@ HOLES_WEIGHT = 0.25
 FEWEST_HOLE_PIXELS = 8
 FEW_FIBROTIC_PIXELS = 500
 """A step with less fibrosis than this teaches less about honeycombing."""
+DOTS_BESIDE_FIBROSIS_WEIGHT = 20.0
+"""Fine fibrosis looks dotted. Calling it micronodules points to another disease, and so is the costliest mistake."""
+FIBROTIC_FROM_PIXELS = 30
 LEAST_PROBABILITY = 1e-6
 PATTERN_BITS = (1, 8)
 """The first, and the one past the last."""
@@ -93,7 +96,9 @@ def segmenter_loss(parts: Sequence[Answered], on_real: RunningOverlap, on_painte
     surprise = -(likelihood + LEAST_PROBABILITY).log()
     loss = loss + surprise.sum() / (len(surprise) + 1)
 
-    overlaps = _overlaps(probabilities, patterns, squares[labelled], len(sizes))
+    squares = squares[labelled]
+    overlaps = _overlaps(probabilities, patterns, squares, len(sizes))
+    loss = loss + DOTS_BESIDE_FIBROSIS_WEIGHT * _dots_loss(probabilities, patterns, _only_fibrotic(overlaps)[squares])
     real = torch.cat([part.real for part in parts])
     loss = loss + OVERLAP_WEIGHT * (on_real.loss(overlaps[real]) + on_painted.loss(overlaps[~real]))
     loss = loss + HOLES_WEIGHT * _holes_loss(overlaps)
@@ -158,6 +163,19 @@ def _holes_loss(overlaps: torch.Tensor) -> torch.Tensor:
     predicted, true, shared = overlaps[:, OVERLAPS.index(bits.EMPHYSEMA)].unbind(1)
     dice = 2 * shared / (predicted + true + 1)
     return _mean(1 - dice, true >= FEWEST_HOLE_PIXELS)
+
+
+def _only_fibrotic(overlaps: torch.Tensor) -> torch.Tensor:
+    """The squares that show fibrosis, and no micronodules."""
+    _, true, _ = overlaps.unbind(2)
+    fibrotic = true[:, OVERLAPS.index(bits.FIBROSIS)] >= FIBROTIC_FROM_PIXELS
+    return fibrotic & (true[:, OVERLAPS.index(bits.MICRONODULES)] == 0)
+
+
+def _dots_loss(probabilities: torch.Tensor, patterns: torch.Tensor, in_fibrotic_square: torch.Tensor) -> torch.Tensor:
+    surprise = -(1 - probabilities[:, MICRONODULES.value - 1] + LEAST_PROBABILITY).log()
+    ruled_out = in_fibrotic_square & (patterns & bits.MICRONODULES == 0)
+    return (surprise * ruled_out).sum() / (len(surprise) + 1)
 
 
 def _mean(errors: torch.Tensor, where: torch.Tensor) -> torch.Tensor:

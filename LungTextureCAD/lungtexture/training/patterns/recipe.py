@@ -28,7 +28,7 @@ BATCHES = {"cpu": {CHEST_PIXELS: 2, 160: 8}, "cuda": {CHEST_PIXELS: 96}}
 """The squares of one step, by their side. On a CPU most are small, since more of a small one is lung."""
 WEIGHT_DECAY = 0.03
 STEADINESS_WEIGHT = 3.0
-MICRONODULE_HANDICAP = 2.0
+MICRONODULE_HANDICAP = 1.0
 """Training takes it off their logit, which the network makes up for. Else a map passes over the rim of a cluster."""
 HEAD_RATE_FACTOR = 5
 """The last layer's weights are the largest, and a new output starts from nothing."""
