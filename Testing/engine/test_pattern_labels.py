@@ -6,7 +6,7 @@ import torch
 from scipy import ndimage
 
 from lungtexture.anatomy.regions import RIGHT_LUNG
-from lungtexture.patterns.classes import FIBROSIS, GROUND_GLASS
+from lungtexture.patterns.classes import FIBROSIS, GROUND_GLASS, MICRONODULES
 from lungtexture.patterns.segmenter import CHANNELS, HONEYCOMB, LUNG, OUTPUTS
 from lungtexture.scan.scan import Scan
 from lungtexture.simulation.canvas import Canvas
@@ -126,6 +126,14 @@ def test_the_loss_accepts_any_allowed_class_and_no_other():
     assert loss_of(bits.FIBROSIS | bits.GROUND_GLASS, ground_glass) < 0.01
     assert loss_of(bits.RETICULATION, honeycombing) > 5
     assert loss_of(bits.FIBROSIS, ground_glass) > 5
+
+
+def test_micronodules_are_the_costliest_mistake_only_beside_fibrosis():
+    def excess(allowed):
+        return loss_of(allowed, [CHANNELS[MICRONODULES]]) / loss_of(allowed, [CHANNELS[GROUND_GLASS]])
+
+    assert excess(bits.FIBROSIS) > 10
+    assert excess(bits.NORMAL) == pytest.approx(1, abs=0.1)
 
 
 def test_a_false_pixel_costs_the_same_in_steps_with_and_without_a_rare_pattern():
