@@ -33,7 +33,7 @@ _LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 _REDUCED_PART = "outliner"
 """Of a network with a part of this name, only that runs in 16 bits. The sums of a texture head would underflow."""
 _SLAB_VOXELS = {"cpu": 1_500_000, "cuda": 20_000_000}
-"""The first stay in a processor's cache, and the second are worth a kernel's launch."""
+"""Not swept. The first are meant to stay in a processor's cache, and the second to be worth a kernel's launch."""
 _TRIAL_CHANNELS, _TRIAL_SIDE = 16, 8
 _TRIAL_TOLERANCE = 0.02
 """Of the largest value. The rounding of 16 bits stays under half of it."""
@@ -134,7 +134,7 @@ def to_array(tensor: torch.Tensor) -> np.ndarray:
 
 
 def slabs(shape: Sequence[int], device: str) -> list[slice]:
-    """A volume's slices in runs of the size that the device works through fastest."""
+    """A volume's slices in runs of a size that suits the device."""
     depth = max(_SLAB_VOXELS[device] // math.prod(shape[1:]), 1)
     return [slice(first, first + depth) for first in range(0, shape[0], depth)]
 

@@ -19,7 +19,7 @@ class _Floor:
     def __init__(self, surface: Surface, shape: tuple[int, ...], spacing_mm: np.ndarray, device: str) -> None:
         levels_mm, depths_mm, columns_mm = (np.arange(count) * mm for count, mm in zip(shape, spacing_mm, strict=True))
         table = surface.at(np.arange(surface.rows[0], surface.rows[-1], _ROW_MM), columns_mm).height
-        height, row = (levels_mm[:, None] * axis[0] + depths_mm * axis[1] for axis in surface.axes.T[:2])
+        height, row = surface.heights_and_rows(levels_mm, depths_mm)
         table_row = np.rint((row - surface.rows[0]) / _ROW_MM).astype(int).clip(0, len(table) - 1)
         self._table = to_tensor(table.astype(np.float32), device)
         self._height = to_tensor(height.astype(np.float32), device)
@@ -40,7 +40,7 @@ def draw_lobes(
         sides = to_tensor(lungs[levels], device)
         for side, value in SIDE_VALUES.items():
             fissures = [fissure for fissure in floors if fissure.side == side]
-            lung = sides.clone().eq_(value)
+            lung = (sides == value).view(torch.uint8)
             shadow = to_array(lung.amax(0))
             if not (fissures and shadow.any()):
                 continue

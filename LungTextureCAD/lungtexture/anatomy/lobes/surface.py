@@ -46,9 +46,13 @@ class Surface:
         along = np.stack(np.broadcast_arrays(self.height, self.rows[:, None], self.columns), axis=-1)
         return np.asarray(along @ self.axes.T)
 
+    def heights_and_rows(self, levels_mm: np.ndarray, depths_mm: np.ndarray) -> list[np.ndarray]:
+        """[z, y] each: where the pixels of a sagittal grid lie along the first two axes."""
+        return [levels_mm[:, None] * axis[0] + depths_mm * axis[1] for axis in self.axes.T[:2]]
+
     def clearance(self, levels_mm: np.ndarray, depths_mm: np.ndarray, columns_mm: np.ndarray) -> np.ndarray:
         """[z, y, x]: how far each voxel of a grid lies above the surface."""
-        height, row = (levels_mm[:, None] * axis[0] + depths_mm * axis[1] for axis in self.axes.T[:2])
+        height, row = self.heights_and_rows(levels_mm, depths_mm)
         table = self.at(self.rows, columns_mm).height.astype(np.float32)
         place = np.interp(row, self.rows, np.arange(len(self.rows)))
         before = np.minimum(place.astype(int), len(self.rows) - 2)

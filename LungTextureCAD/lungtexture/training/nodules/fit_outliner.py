@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lungtexture.training.fitting import Budget, fit, in_16_bits
-from lungtexture.training.muon import Muon
 from lungtexture.training.nodules.decoys import find_decoys
 from lungtexture.training.nodules.network import Outliner
 from lungtexture.training.nodules.samples import Sampler, Samples
@@ -28,7 +27,7 @@ GENTLE = Pace(100, 5e-5, trained=True)
 _VOXELS = (1, 2, 3)
 _BATCH = {"cpu": 12, "cuda": 36}
 _DECOY_TRIES_PER_STEP = 2
-_WEIGHT_DECAY = 0.05
+_BETAS, _WEIGHT_DECAY = (0.9, 0.98), 0.05
 _VOXELWISE_WEIGHT, _CORE_WEIGHT, _PRESENCE_WEIGHT = 0.3, 0.6, 1.2
 """In the loss, beside the outline's Dice."""
 _FEWEST_NODULE_VOXELS = 8
@@ -50,7 +49,8 @@ def fit_outliner(outliner: Outliner, sampler: Sampler, budget: Budget, pace: Pac
             maps, presence = outliner(samples.cubes[:, None])
         return _loss(maps.float(), presence.float(), samples)
 
-    fit(outliner, Muon(outliner.parameters(), pace.rate, _WEIGHT_DECAY), step_loss, budget)
+    optimizer = torch.optim.AdamW(outliner.parameters(), pace.rate, _BETAS, weight_decay=_WEIGHT_DECAY)
+    fit(outliner, optimizer, step_loss, budget)
 
 
 def _loss(maps: Tensor, presence: Tensor, samples: Samples) -> Tensor:

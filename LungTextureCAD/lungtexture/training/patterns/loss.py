@@ -154,8 +154,7 @@ def _overlaps(probabilities: torch.Tensor, patterns: torch.Tensor, squares: torc
     false = (patterns[:, None] & groups) == 0
     predicted = torch.where(true | false, probabilities @ _as_rows(groups).T, 0)
     areas = torch.stack([predicted, true.float(), predicted * true], 2)
-    in_square = squares == torch.arange(count, device=squares.device)[:, None]
-    return torch.tensordot(in_square.float(), areas, 1)
+    return areas.new_zeros(count, *areas.shape[1:]).index_add(0, squares, areas)
 
 
 def _holes_loss(overlaps: torch.Tensor) -> torch.Tensor:

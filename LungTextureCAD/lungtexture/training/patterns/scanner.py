@@ -76,9 +76,8 @@ def through_a_scanner(hu: torch.Tensor, estimated_hu: torch.Tensor) -> torch.Ten
     capped = sometimes(hu, CEILING_CHANCE)
     hu = torch.where(capped, torch.minimum(hu, uniform(hu, *CEILING_HU)), hu)
     for chance, degraded in ((COARSE_CHANCE, _on_coarse_pixels), (FIGURE_CHANCE, _as_figures)):
-        # Drawn on the CPU, so that a GPU need not be waited for.
-        chosen = (torch.rand(len(hu)) < chance).nonzero().ravel().to(hu.device, non_blocking=True)
-        if len(chosen):
+        chosen = sometimes(hu, chance).ravel()
+        if chosen.any():
             hu[chosen] = degraded(hu[chosen])
     return hu
 
